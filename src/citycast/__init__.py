@@ -1,0 +1,5 @@
+"""Forecast a city's next day or week. The parts are imported by name: `from citycast import flows, people`."""
+
+from citycast.errors import InputError
+
+__all__ = ["InputError"]

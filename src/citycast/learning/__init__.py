@@ -1,0 +1,1 @@
+"""What every learned model shares: the device, the training loop and model folders."""

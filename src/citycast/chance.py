@@ -18,7 +18,9 @@ def text_keys(texts: Iterable[str]) -> Array:
 @njit(cache=True, inline="always")
 def subkey(key: int, part: int) -> int:
     """A new key from a key and a number, by SplitMix64's finaliser."""
-    z = np.uint64(key) * np.uint64(0xD1342543DE82EF95) + (np.uint64(part) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    z = np.uint64(key) * np.uint64(0xD1342543DE82EF95) + (np.uint64(part) + np.uint64(1)) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64(z ^ (z >> np.uint64(31)))  # type: ignore[return-value]

@@ -32,7 +32,9 @@ class SavedModel:
         description = {"format": FORMAT_VERSION, "part": self.part, "name": self.name, "settings": self.settings}
         with replacing_files(folder) as draft:
             (draft / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
-            save_file({name: np.require(array, requirements="C") for name, array in self.arrays.items()}, draft / ARRAYS_FILE)
+            save_file(
+                {name: np.require(array, requirements="C") for name, array in self.arrays.items()}, draft / ARRAYS_FILE
+            )
             for file in draft.iterdir():
                 file.chmod(0o600)
 

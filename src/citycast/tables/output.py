@@ -68,8 +68,10 @@ def replacing_files(folder: str | Path, *, stale: Sequence[str] = ()) -> Iterato
             target.rmdir()
 
 
-def check_table_path(path: str | Path) -> None:
-    """Refuse an ending that cannot be written, which is worth knowing before the work is done."""
+def check_table_path(path: str | Path, *, inputs: Sequence[str | Path] = ()) -> None:
+    """Refuse an ending that cannot be written, or one of the `inputs`, before the work is done."""
+    if Path(path).exists() and any(Path(source).exists() and Path(source).samefile(path) for source in inputs):
+        raise InputError(f"{path} is the input, which would be lost; choose another output path.")
     if not str(path).lower().endswith(TABLE_ENDINGS):
         raise InputError(f"Cannot write a table to {path}; end its name in {', '.join(TABLE_ENDINGS)}.")
 

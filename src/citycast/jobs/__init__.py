@@ -1,0 +1,1 @@
+"""Whole runs, from a file to an output folder."""

@@ -1,0 +1,33 @@
+"""A short backtest on the last days, for telling users how far to trust a forecast."""
+
+from typing import Any
+
+import polars as pl
+
+from citycast.people.evaluation import SCHEMA, run_trial, scored
+from citycast.people.models.habit import Habit
+from citycast.people.timeline import Timelines
+
+PEOPLE = 2000
+LONGEST_DAYS = 7
+
+
+def held_out_days(past: Timelines) -> int:
+    """A week, so that every weekday counts, or a third of a shorter history."""
+    return min(LONGEST_DAYS, past.days // 3)
+
+
+def backtest(past: Timelines, model: Any, label: str, days: int) -> pl.DataFrame:
+    """Rows like `evaluate`'s for `model` and the habit rule, `days` ahead, on up to 2,000 people.
+
+    The model must not have been fitted on the last `held_out_days(past)` days. With none to hold out, there are no rows.
+    """
+    held, sample, rows = held_out_days(past), past.at_most(PEOPLE), []
+    ahead = min(days, held)
+    for name, candidate in {label: model, "habit": Habit()}.items() if held else ():
+        trial = run_trial(
+            sample, candidate, range(past.days - ahead, past.days - held - 1, -ahead)[::-1], ahead, samples=1
+        )
+        horizon = "day" if ahead == 1 else "week" if ahead == 7 else f"{ahead} days"
+        rows += [{"model": name, "horizon": horizon, **row} for row in scored(trial)]
+    return pl.DataFrame(rows, SCHEMA)

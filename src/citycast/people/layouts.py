@@ -1,0 +1,81 @@
+"""Formats particular to people's records: GPX, GeoLife's folders and YJMob's `uid,d,t,x,y`."""
+
+from collections.abc import Collection
+from datetime import datetime
+from pathlib import Path
+from xml.etree import ElementTree
+
+import polars as pl
+
+from citycast.tables.columns import find_columns
+from citycast.tables.sources import Opener, Table
+from citycast.tables.summary import Summary
+
+GEOLIFE_HEADER_LINES = 6
+
+YJMOB_ROLES: dict[str, tuple[str, ...]] = dict.fromkeys(("uid", "d", "t", "x", "y"), ())
+YJMOB_DAY_ZERO = datetime(2000, 1, 2)
+"""The data set hides its dates. Day 0 is a Sunday, and so is this."""
+YJMOB_CELL_M = 500
+YJMOB_SLOT_MINUTES = 30
+YJMOB_HIDDEN = 999
+
+
+def open_gpx(file: Path, names: Collection[str]) -> pl.LazyFrame:
+    """The track points of one person, who is named after the file."""
+    try:
+        points = ElementTree.parse(file).iterfind(".//{*}trkpt")
+    except ElementTree.ParseError as error:
+        raise ValueError(str(error)) from error
+    rows = [(file.stem, point.findtext("{*}time"), point.get("lat"), point.get("lon")) for point in points]
+    return pl.LazyFrame(rows, dict.fromkeys(("person", "time", "lat", "lon"), pl.String), orient="row")
+
+
+def open_geolife(file: Path, names: Collection[str]) -> pl.LazyFrame:
+    """One `<person>/Trajectory/<start>.plt` file, whose times are UTC."""
+    folder = file.resolve().parent
+    person = folder.parent.name if folder.name.lower() == "trajectory" else folder.name
+    schema = dict.fromkeys(("lat", "lon", "zero", "altitude", "days", "date", "clock"), pl.String)
+    rows = pl.scan_csv(file, has_header=False, skip_lines=GEOLIFE_HEADER_LINES, schema=schema, glob=False)
+    return rows.select("lat", "lon", person=pl.lit(person), time=pl.format("{}T{}Z", "date", "clock"))
+
+
+OPENERS: dict[str, Opener] = {".gpx": open_gpx, ".plt": open_geolife}
+
+
+def is_yjmob(table: Table) -> bool:
+    return len(find_columns(table.columns, YJMOB_ROLES)) == len(YJMOB_ROLES)
+
+
+def read_yjmob(table: Table, summary: Summary) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Planar pings at the centres of the 500 m cells, and `person`, `time` of the rows that are marked as hidden."""
+    found = find_columns(table.columns, YJMOB_ROLES)
+    schema = table.frame.collect_schema()
+
+    def whole(role: str) -> pl.Expr:
+        # Narrow numbers as they stream in keep the 110 million rows of the whole set within a laptop's memory.
+        column = pl.nth(table.columns.index(found[role]))
+        if schema[found[role]] == pl.String:
+            column = column.str.strip_chars().str.strip_suffix(".0")
+        return column.cast(pl.Int16, strict=False)
+
+    person = pl.nth(table.columns.index(found["uid"])).cast(pl.String).cast(pl.Categorical)
+    rows = table.read({"person": person, **{role: whole(role) for role in "dtxy"}}, summary)
+    summary.columns.update(found)
+    slot = pl.when(pl.col("t").is_between(0, 1440 // YJMOB_SLOT_MINUTES - 1)).then("t").cast(pl.Int64)
+    time = YJMOB_DAY_ZERO + pl.duration(minutes=pl.col("d").cast(pl.Int64) * 1440 + slot * YJMOB_SLOT_MINUTES)
+    is_hidden = ((pl.col("x") == YJMOB_HIDDEN) | (pl.col("y") == YJMOB_HIDDEN)).fill_null(False)
+    hidden = rows.filter(is_hidden).select(pl.col("person").cast(pl.String), time=time)
+    summary.drop(f"marked {YJMOB_HIDDEN}, the cells to forecast", len(hidden))
+    metres = (pl.col("x", "y").cast(pl.Float64) - 0.5) * YJMOB_CELL_M
+    return rows.lazy().filter(~is_hidden).select("person", metres, time=time).collect(engine="streaming"), hidden
+
+
+def as_yjmob(slots: pl.DataFrame) -> pl.DataFrame:
+    """`person`, `time`, `x`, `y` in metres, back as `uid,d,t,x,y`."""
+    half_hours = (pl.col("time") - YJMOB_DAY_ZERO).dt.total_minutes() // YJMOB_SLOT_MINUTES
+    per_day = 1440 // YJMOB_SLOT_MINUTES
+    cell = (pl.col("x", "y") // YJMOB_CELL_M).cast(pl.Int64) + 1
+    return slots.select(
+        pl.col("person").alias("uid"), (half_hours // per_day).alias("d"), (half_hours % per_day).alias("t"), cell
+    )

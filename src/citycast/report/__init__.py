@@ -1,0 +1,1 @@
+"""Result tables as text and as offline pages."""

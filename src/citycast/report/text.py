@@ -1,0 +1,66 @@
+"""Scores of people's forecasts, for the terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+_COLUMNS = {
+    "best": ("Acc", "DevDist", "TravelDist", "DepartTime", "Trips"),
+    "sample": ("Acc", "TravelDist", "DepartTime", "Trips"),
+}
+_LEGEND = (
+    "Acc: share of observed slots in the right cell. DevDist: mean km off. TravelDist, DepartTime: divergence from each "
+    "person's true trips (0 is best, 0.693 worst). Trips: forecast over true. Brackets: 95% intervals over people."
+)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """A Markdown table whose first row is the header, padded so that it also reads well as it is."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def people_scores(scores: pl.DataFrame) -> str:
+    """The result of `people.evaluate`."""
+    parts = []
+    overall = scores.filter(pl.col("horizon").is_not_null(), pl.col("days_ahead").is_null())
+    for (horizon, future), part in overall.group_by("horizon", "future", maintain_order=True):
+        kind = "best guess" if future == "best" else "sampled futures"
+        title = f"Next {horizon}, {kind} ({part['people'].max():,} people, {part['slots'].max():,} observed slots)"  # type: ignore[str-bytes-safe]
+        parts.append(f"{title}\n{_by_model(part, 'metric', _COLUMNS[str(future)])}")
+    if len(daily := scores.filter(pl.col("days_ahead").is_not_null(), metric="Acc")):
+        table = _by_model(daily.with_columns(low=None), "days_ahead", daily["days_ahead"].unique().sort().to_list())
+        parts.append(f"Acc by days ahead\n{table}")
+    return "\n\n".join([*parts, _LEGEND])
+
+
+def people_backtest(scores: pl.DataFrame, held_out_days: int) -> str:
+    """The rows of `people.backtest`, in plain words."""
+    rows = scores.filter(pl.col("days_ahead").is_null(), pl.col("value").is_not_null())
+    found = {(row["model"], row["future"], row["metric"]): row for row in rows.iter_rows(named=True)}
+    model = scores["model"].first()
+    if not (right := found.get((model, "best", "Acc"))):
+        return "There is too little history for a backtest, so the forecast is untested."
+    rule = "" if model == "habit" else f" (the habit rule: {found['habit', 'best', 'Acc']['value']:.0%})"
+    ahead = right["horizon"] if right["horizon"][0].isdigit() else f"a {right['horizon']}"
+    text = (
+        f"Backtest on your last {held_out_days} days, forecasting {ahead} ahead for {right['people']:,} people: "
+        f"the best guess had the right cell in {right['value']:.0%} of {right['slots']:,} observed slots{rule}, "
+        f"and was {found[model, 'best', 'DevDist']['value']:.1f} km off on average."
+    )
+    trips = found.get((model, "sample", "Trips"))
+    return text + (f" Sampled futures made {trips['value']:.2f} times the true number of trips." if trips else "")
+
+
+def _by_model(scores: pl.DataFrame, key: str, columns: Sequence[Any]) -> str:
+    cells = {(row["model"], row[key]): _with_interval(row) for row in scores.iter_rows(named=True)}
+    models = scores["model"].unique(maintain_order=True)
+    return aligned([["model", *map(str, columns)], *([m, *(cells[m, column] for column in columns)] for m in models)])
+
+
+def _with_interval(row: dict[str, Any]) -> str:
+    if row["value"] is None:
+        return "undefined"
+    return f"{row['value']:.3f}" + ("" if row["low"] is None else f" [{row['low']:.3f}, {row['high']:.3f}]")

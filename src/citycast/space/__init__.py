@@ -1,0 +1,1 @@
+"""Grids, zones, distances, time zones and holidays."""

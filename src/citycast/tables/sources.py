@@ -1,0 +1,241 @@
+"""From a path, folder, glob or data frame to tables under their headers. Text files give text columns."""
+
+import csv
+import glob
+import gzip
+import itertools
+import json
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from citycast.errors import InputError
+from citycast.tables.columns import plain
+from citycast.tables.summary import Summary
+
+Source: TypeAlias = Any
+"""A path, folder or glob, a list of them, or a Polars, pandas, GeoPandas or Arrow frame."""
+Opener = Callable[[Path, Collection[str]], pl.LazyFrame]
+
+ROWS_ABOVE_HEADER = 50
+SEPARATORS = ",;\t|"
+OVERFLOW = " past the header"
+"""A text file's extra last column. A value there means that a stray separator has shifted its row."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """One file or frame, not yet read."""
+
+    name: str
+    frame: pl.LazyFrame
+    columns: list[str]
+    is_longitude_latitude: bool = True
+    """False where the `geometry` column is known to be projected."""
+
+    def read(self, columns: Mapping[str, str | pl.Expr], summary: Summary) -> pl.DataFrame:
+        """The chosen columns under our names, without the rows that are empty in all of them."""
+        chosen = {ours: pl.nth(self.columns.index(c)) if isinstance(c, str) else c for ours, c in columns.items()}
+        with _explained(self.name):
+            if OVERFLOW in self.frame.collect_schema():
+                chosen[OVERFLOW] = pl.col(OVERFLOW).str.strip_chars().fill_null("") != ""
+            rows = self.frame.select(**chosen).collect(engine="streaming")
+        if OVERFLOW in rows.columns and (shifted := rows.drop_in_place(OVERFLOW)).any():
+            raise InputError(
+                f"In {self.name}, row {shifted.arg_true()[0] + 1:,} under the header has more values than the header "
+                "has names; put quotes around values that hold the separator."
+            )
+        summary.rows += len(rows)
+        summary.columns.update({ours: theirs for ours, theirs in columns.items() if isinstance(theirs, str)})
+        if all(column.has_nulls() for column in rows):
+            filled = rows.filter(~pl.all_horizontal(pl.all().is_null()))
+            summary.drop("empty", len(rows) - len(filled))
+            return filled
+        return rows
+
+
+def open_tables(source: Source, names: Collection[str], *, openers: Mapping[str, Opener] | None = None) -> list[Table]:
+    """One table per file, since the files of a folder may differ in their columns.
+
+    `names` (from `usual_names`) tell the header from a title above it. `openers` add formats, by file ending.
+    """
+    if not _is_paths(source):
+        frame, in_degrees = _from_frame(source)
+        return [Table("the data frame", frame, frame.collect_schema().names(), in_degrees)]
+    formats = {**_OPENERS, **(openers or {})}
+    tables = []
+    for file in _files(source, formats):
+        with _explained(str(file)):
+            frame = formats.get(_ending(file), _open_text)(file, names)
+            columns = [name for name in frame.collect_schema() if name != OVERFLOW]
+            in_degrees = _ending(file) not in _PARQUET_ENDINGS or _is_in_degrees(file)
+        tables.append(Table(str(file), frame, columns, in_degrees))
+    return tables
+
+
+def describe(tables: Sequence[Table]) -> str:
+    return tables[0].name if len(tables) == 1 else f"{len(tables):,} files ({tables[0].name}, ...)"
+
+
+def _is_paths(source: Source) -> bool:
+    paths = source if isinstance(source, list | tuple) else [source]
+    return bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
+
+
+def _ending(file: Path) -> str:
+    return Path(file.name.lower().removesuffix(".gz")).suffix
+
+
+def _files(source: Source, formats: Collection[str]) -> list[Path]:
+    files: list[Path] = []
+    for given in source if isinstance(source, list | tuple) else [source]:
+        path = Path(given).expanduser()
+        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not matches:
+            raise InputError(f"There is no file or folder {str(given)!r}; check the path.")
+        for match in matches:
+            files += _files_within(match, formats) if match.is_dir() else [match]
+    return list(dict.fromkeys(files))
+
+
+def _files_within(folder: Path, formats: Collection[str]) -> list[Path]:
+    inside = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
+    ]
+    # A .txt beside tables is a note, as GeoLife's labels are; it is data only where there is nothing else.
+    files = [file for file in inside if _ending(file) in formats] or [f for f in inside if _ending(f) == ".txt"]
+    if not files:
+        raise InputError(f"The folder {folder} holds no file ending in {', '.join(formats)}.")
+    return files
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (pl.exceptions.PolarsError, OSError, EOFError, ValueError, csv.Error) as error:
+        cause = str(error).strip().splitlines()[0][:200] if str(error).strip() else type(error).__name__
+        if isinstance(error, UnicodeError) or "utf-8" in cause.lower() or "utf8" in cause.lower():
+            raise InputError(f"{name} is not UTF-8 text; save it as CSV UTF-8, xlsx or Parquet.") from error
+        raise InputError(f"{name} cannot be read ({cause}); check that it is whole, or save it again.") from error
+
+
+def _header_score(cells: Sequence[str | None], names: Collection[str]) -> tuple[int, int]:
+    filled = [cell for cell in cells if cell and cell.strip()]
+    return len({plain(cell) for cell in filled}.intersection(names)) if len(filled) > 1 else 0, len(filled)
+
+
+def _unique_names(cells: Sequence[str | None]) -> list[str]:
+    """A repeated name gains spaces, so that the columns still count as namesakes when one of them is asked for."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells):
+        name = (cell or "").strip() or f"column {position + 1}"
+        while name in names:
+            name += " "
+        names[name] = None
+    return list(names)
+
+
+def _open_text(file: Path, names: Collection[str]) -> pl.LazyFrame:
+    """The header is the line, under any usual separator, with most of the names that we look for."""
+    opened = gzip.open if file.name.lower().endswith(".gz") else open
+    with opened(file, "rt", encoding="utf-8-sig", newline="") as text:
+        head = list(itertools.islice(text, ROWS_ABOVE_HEADER))
+    if not any(line.strip() for line in head):
+        raise InputError(f"{file} is empty; it needs a header and rows.")
+    splits = [
+        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+        for number, line in enumerate(head)
+        for separator in SEPARATORS
+    ]
+    number, separator, header = max(splits, key=lambda split: _header_score(split[2], names))
+    columns = _unique_names(header)
+    if not any(line.strip() for line in head[number + 1 :]):
+        return pl.LazyFrame(schema=dict.fromkeys(columns, pl.String))
+    return pl.scan_csv(
+        file,
+        has_header=False,
+        schema=dict.fromkeys([*columns, OVERFLOW], pl.String),
+        separator=separator,
+        skip_lines=number + 1,
+        eol_char="\r" if head[number].endswith("\r") else "\n",
+        truncate_ragged_lines=True,
+        extra_columns="ignore",
+        missing_columns="insert",
+        glob=False,
+    )
+
+
+def _open_workbook(file: Path, names: Collection[str]) -> pl.LazyFrame:
+    """Every sheet that has the best header is read, as when a long table goes on in a second sheet."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(file)
+        sheets = [book.load_sheet(name, header_row=None, dtypes="string").to_polars() for name in book.sheet_names]
+    except fastexcel.FastExcelError as error:
+        raise ValueError(str(error)) from error
+    scored = []
+    for sheet in (sheet for sheet in sheets if len(sheet)):
+        scores = [_header_score(row, names) for row in sheet.head(ROWS_ABOVE_HEADER).rows()]
+        number = scores.index(max(scores))
+        rows = sheet.slice(number + 1)
+        rows.columns = _unique_names(sheet.row(number))
+        scored.append((max(scores)[0], rows))
+    if not scored:
+        raise InputError(f"{file} is empty; it needs a header and rows.")
+    best = max(score for score, _ in scored)
+    return pl.concat([rows for score, rows in scored if score == best], how="diagonal").lazy()
+
+
+def _open_parquet(file: Path, names: Collection[str]) -> pl.LazyFrame:
+    """Folders named `key=value` hold columns that a partitioned data set leaves out of its files."""
+    frame = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    present = frame.collect_schema().names()
+    keys = dict(part.split("=", 1) for part in file.parts[:-1] if "=" in part)
+    return frame.with_columns(pl.lit(value).alias(key) for key, value in keys.items() if key not in present)
+
+
+def _open_json_lines(file: Path, names: Collection[str]) -> pl.LazyFrame:
+    return pl.scan_ndjson(file, infer_schema_length=None)
+
+
+def _is_in_degrees(file: Path) -> bool:
+    """GeoParquet's default, where no CRS is given, is longitude and latitude."""
+    geo = json.loads(pl.read_parquet_metadata(file).get("geo", "{}"))
+    crs = geo.get("columns", {}).get(geo.get("primary_column"), {}).get("crs")
+    return not crs or crs.get("type") == "GeographicCRS"
+
+
+def _from_frame(source: Source) -> tuple[pl.LazyFrame, bool]:
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source.lazy(), True
+    in_degrees = True
+    with _explained("The data frame"):
+        if hasattr(source, "to_wkb"):
+            in_degrees = source.crs is None or source.crs.is_geographic
+            source = source.to_wkb()
+        if hasattr(source, "reset_index"):
+            named = [name for name in source.index.names if name is not None and name not in source.columns]
+            return pl.from_pandas(source.reset_index(named) if named else source).lazy(), in_degrees
+        if hasattr(source, "__arrow_c_stream__"):
+            return pl.DataFrame(source).lazy(), in_degrees
+    raise InputError(f"A {type(source).__name__} is not a table; give a path or a Polars, pandas or Arrow frame.")
+
+
+_PARQUET_ENDINGS = (".parquet", ".geoparquet", ".pq")
+_OPENERS: dict[str, Opener] = {
+    **dict.fromkeys((".csv", ".tsv"), _open_text),
+    **dict.fromkeys(_PARQUET_ENDINGS, _open_parquet),
+    **dict.fromkeys((".jsonl", ".ndjson"), _open_json_lines),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _open_workbook),
+}

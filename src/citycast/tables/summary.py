@@ -1,0 +1,41 @@
+"""What was read, what was taken for what, and what was dropped."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from citycast.messages import log
+
+
+@dataclass
+class Summary:
+    source: str = ""
+    kind: str = ""
+    rows: int = 0
+    columns: dict[str, str] = field(default_factory=dict)
+    """Our name for a column -> the user's."""
+    time_zone: str = "local wall clock"
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Reason -> rows. A reason completes "Dropped 3 rows: ..."."""
+    warnings: list[str] = field(default_factory=list)
+
+    def drop(self, reason: str, rows: int) -> None:
+        if rows:
+            self.dropped[reason] += int(rows)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def announce(self) -> None:
+        """Say it all, once reading is over. Losses and warnings are heard even where logging is not set up."""
+        taken = ", ".join(ours if ours == theirs else f"{ours} = {theirs!r}" for ours, theirs in self.columns.items())
+        log.info("Read %s rows of %s from %s", f"{self.rows:,}", self.kind, self.source)
+        log.info("Columns: %s. Times: %s", taken, self.time_zone)
+        for reason, rows in self.dropped.items():
+            log.warning("Dropped %s %s: %s", f"{rows:,}", "row" if rows == 1 else "rows", reason)
+        for text in self.warnings:
+            log.warning("%s", text)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "dropped": dict(self.dropped)}

@@ -17,13 +17,13 @@ _SLEEP_EVIDENCE = np.array([1.0] * 6 + [0.5, 0.1, 0.02] + [0.002] * 10 + [0.02, 
 
 @dataclass(frozen=True)
 class GapRule:
-    """Gaps carry the last cell forward, and from `bedtime_hour` an unobserved night goes to where the person sleeps."""
+    """Gaps carry the last cell forward, but from midnight an unobserved night goes to where the person sleeps."""
 
-    bedtime_hour: int = 3
-    """Hours after midnight. Someone seen later than this, and before `morning_hour`, is already where they sleep."""
-    morning_hour: int = 6
+    night_hour: int = 3
+    shortest_night_hours: int = 4
+    """An unobserved night is a gap that holds `night_hour` and lasts this long."""
     bridged_hours: int = 8
-    """Someone seen in one cell on both sides of a night's gap no longer than this stayed there."""
+    """Someone seen in one cell on both sides of a night no longer than this stayed there."""
 
 
 def sleeping_cells(cells: Array, observed: Array) -> Array:
@@ -37,10 +37,8 @@ def filled(cells: Array, observed: Array, grid: Grid, rule: GapRule | None = Non
     result = np.where(observed, cells, NO_CELL)
     beds = sleeping_cells(result, observed)
     before, after = (np.full(cells.shape[:2], NO_CELL) for _ in range(2))
-    bedtime, morning, bridged = (
-        hours * slots // 24 for hours in (rule.bedtime_hour, rule.morning_hour, rule.bridged_hours)
-    )
-    in_threads(_carry_forward, len(cells), result, bedtime, morning, bridged, before, after)
+    limits = (hours * slots // 24 for hours in (rule.night_hour, rule.shortest_night_hours, rule.bridged_hours))
+    in_threads(_carry_forward, len(cells), result, *limits, before, after)
     # A traveller does not go home for the night.
     person, day = np.nonzero(after != NO_CELL)
     evening, next_seen, bed = before[person, day], after[person, day], beds[person]
@@ -69,41 +67,27 @@ def _sleeping_cells(first: int, last: int, cells: Array, observed: Array) -> Arr
 
 @njit(cache=True, nogil=True)
 def _carry_forward(
-    first: int, last: int, cells: Array, bedtime: int, morning: int, bridged: int, before: Array, after: Array
+    first: int, last: int, cells: Array, night: int, shortest: int, bridged: int, before: Array, after: Array
 ) -> None:
     """Fill all but the unobserved nights, and note the cells seen `before` and `after` each of those."""
     days, slots = cells.shape[1:]
     for person in range(first, last):
         latest, latest_at = NO_CELL, -2 * slots
         for day in range(days):
-            today, seen = cells[person, day], 0
-            while seen < slots and today[seen] == NO_CELL:
-                seen += 1
-            if seen == slots:
-                continue
-            silence = day * slots + seen - latest_at - 1
-            is_recent = latest_at >= (day - 1) * slots
-            if seen < morning:
-                today[:seen] = latest if silence <= bridged and seen <= bedtime else today[seen]
-            elif latest == today[seen] and silence <= bridged:
-                today[:seen] = latest
-            else:
-                before[person, day], after[person, day] = latest if is_recent else today[seen], today[seen]
-            for slot in range(seen, slots):
-                if today[slot] != NO_CELL:
-                    latest, latest_at = today[slot], day * slots + slot
-                elif latest_at < day * slots + bedtime and slot >= bedtime and _is_unseen(today[slot : morning + 1]):
-                    before[person, day], after[person, day] = latest, latest
+            today, begin = cells[person, day], 0
+            for stop in range(slots + 1):
+                if stop < slots and today[stop] == NO_CELL:
+                    continue
+                if begin == 0 and stop == slots:
+                    break
+                next_seen, silence = today[stop] if stop < slots else latest, day * slots + stop - latest_at - 1
+                last_seen = latest if latest_at >= (day - 1) * slots else next_seen
+                if begin <= night < stop and silence >= shortest and (last_seen != next_seen or silence > bridged):
+                    before[person, day], after[person, day] = last_seen, next_seen
                 else:
-                    today[slot] = latest
-
-
-@njit(cache=True, inline="always")
-def _is_unseen(cells: Array) -> bool:
-    for cell in cells:  # noqa: SIM110 - Numba has no generator expressions
-        if cell != NO_CELL:
-            return False
-    return True
+                    today[begin:stop] = last_seen if begin or silence <= bridged else next_seen
+                if stop < slots:
+                    latest, latest_at, begin = next_seen, day * slots + stop, stop + 1
 
 
 @njit(cache=True, nogil=True)

@@ -20,7 +20,8 @@ def opened(path):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         command = [chromium, *FLAGS.split(), *as_root, f"--user-data-dir={profile}", path.as_uri()]
         run = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
-    assert [line for line in run.stderr.splitlines() if ":CONSOLE" in line] == []
+    console = [line for line in run.stderr.splitlines() if ":CONSOLE" in line]
+    assert not console, console
     assert "default-src 'none'" in run.stdout
     assert not re.search(r"""<[^<>]*\s(src|href)="(?!data:|#)""", run.stdout)
     return run.stdout

@@ -16,6 +16,7 @@ from citycast.people.forecasting import ModelChoice, fit, forecast, is_unfitted,
 from citycast.people.models import CATALOGUE, DEFAULT, SIMPLE_RULES
 from citycast.people.scores import Comparison, Ratios, Scorer
 from citycast.people.timeline import Timelines
+from citycast.people.trajectory_scores import trajectories
 from citycast.space.grid import NO_CELL
 
 FITTED_SHARE = 0.7
@@ -76,7 +77,7 @@ def evaluate(
         for horizon, (starts, ahead) in origins.items():
             if starts:
                 trial = run_trial(timelines, model, starts, ahead)
-                rows += [{"model": label, "horizon": horizon, **row} for row in scored(trial)]
+                rows += [{"model": label, "horizon": horizon, **row} for row in scored(trial, (*SCORERS, trajectories))]
     return pl.DataFrame(rows, SCHEMA)
 
 

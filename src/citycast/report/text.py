@@ -6,12 +6,13 @@ from typing import Any
 import polars as pl
 
 _COLUMNS = {
-    "best": ("Acc", "DevDist", "TravelDist", "DepartTime", "Trips"),
+    "best": ("Acc", "DevDist", "TravelDist", "DepartTime", "Trips", "GeoBleu", "DTW"),
     "sample": ("Acc", "TravelDist", "DepartTime", "Trips"),
 }
 _LEGEND = (
-    "Acc: share of observed slots in the right cell. DevDist: mean km off. TravelDist, DepartTime: divergence from each "
-    "person's true trips (0 is best, 0.693 worst). Trips: forecast over true. Brackets: 95% intervals over people."
+    "Acc: share of observed slots in the right cell. DevDist: mean km off. TravelDist, DepartTime: divergence from "
+    "each person's true trips (0 is best, 0.693 worst). Trips: forecast over true. GeoBleu (1 is best) and DTW (km a "
+    "day): the HuMob challenges' scores. Brackets: 95% intervals over people."
 )
 
 

@@ -20,7 +20,7 @@ def held_out_days(past: Timelines) -> int:
 def backtest(past: Timelines, model: Any, label: str, days: int) -> pl.DataFrame:
     """Rows like `evaluate`'s for `model` and the habit rule, `days` ahead, on up to 2,000 people.
 
-    The model must not have been fitted on the last `held_out_days(past)` days. With none to hold out, there are no rows.
+    The model must not have been fitted on the last `held_out_days(past)` days. With none, there are no rows.
     """
     held, sample, rows = held_out_days(past), past.at_most(PEOPLE), []
     ahead = min(days, held)

@@ -29,7 +29,7 @@ DROP_REASONS = (
     f"a time outside the years {FIRST_YEAR} to {LAST_YEAR}",
     f"an end before its start, or over {LONGEST_STAY_DAYS} days after it",
     "a repeat of another row",
-    f"a jump away at over {OUTLIER_KMH} km/h and straight back",
+    f"a jump away and straight back at over {OUTLIER_KMH} km/h",
 )
 _NO_POSITION, _ZERO, _OFF_MAP, _WILD_TIME, _WILD_END, _REPEAT, _OUTLIER = range(len(DROP_REASONS))
 _USABLE = -1
@@ -134,9 +134,8 @@ def _remove_outliers(rows: Array, start: Array, end: Array, x: Array, y: Array, 
             if jump > OUTLIER_JUMP_M:
                 for after in rows[i + 1 : i + 1 + LONGEST_OUTLIER_BURST]:
                     if metres_nearby(x[before], y[before], x[after], y[after], geographic) < jump / 4:
-                        quicker_us = min(start[row] - start[before], start[after] - start[row])
                         # Rows of one time, as when times are whole days or hours, say nothing about speed.
-                        is_outlier = 0 < quicker_us * (OUTLIER_KMH / 3.6e6) < jump
+                        is_outlier = 0 < (start[after] - start[before]) * (OUTLIER_KMH / 3.6e6) < 2 * jump
                         break
         if not is_outlier:
             rows[kept] = row

@@ -102,7 +102,7 @@ def run_trial(timelines: Timelines, model: Any, origins: Sequence[int], days: in
     truth, observed = np.full(shape, NO_CELL), np.zeros(shape, bool)
     guesses, seconds = np.full((1 + samples, *shape), NO_CELL), 0.0
     for number, origin in enumerate(progress(origins, "Backtest")):
-        known = timelines.observed[:, :origin].any((1, 2))
+        known = timelines.seen_before(origin)
         if not known.any():
             continue
         here, there = (known, slice(number * days, (number + 1) * days)), (known, slice(origin, origin + days))

@@ -84,9 +84,8 @@ class Forecast:
         slots = hidden.with_columns(slot=pl.col("time").dt.truncate(f"{minutes}m"))
         rows = slots.join(self.best().rename({"time": "slot"}), on=["person", "slot"], maintain_order="left")
         if len(rows) < len(hidden):
-            log.warning(
-                "Rows marked 999 outside the forecast's people or days are left out: %d", len(hidden) - len(rows)
-            )
+            left_out = len(hidden) - len(rows)
+            log.warning("Rows marked 999 outside the forecast's people or days (see --days) are left out: %d", left_out)
         return layouts.as_yjmob(rows)
 
     def _checked(self, cells: Array) -> Array:
@@ -125,7 +124,7 @@ def forecast(
     require_days(days)
     past = past_of(timelines, start)
     is_active = past.is_active
-    is_known = past.observed.any((1, 2))
+    is_known = past.seen_before(past.days)
     if start is None and not is_known.all():
         past = _with_stragglers(past, timelines, np.flatnonzero(~is_known))
     elif not is_known.all():
@@ -182,7 +181,7 @@ def _require_whole(name: str, value: int, low: int, high: int) -> None:
 
 
 def _with_stragglers(past: Timelines, timelines: Timelines, stragglers: Array) -> Timelines:
-    """Everyone is forecast: someone seen only outside the covered days counts as seen in their main cell just before."""
+    """Everyone is forecast: someone seen only outside the covered days counts as just seen in their main cell."""
     seen = timelines.sightings.filter(pl.col("person").is_in(stragglers.tolist()))
     main = seen.sort("slots", "cell", descending=True).unique("person", keep="first").sort("person")
     cells, observed = past.cells.copy(), past.observed.copy()

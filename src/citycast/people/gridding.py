@@ -52,8 +52,7 @@ def timelines(
     weekend_of(country)
     read = read_records(records, tz=tz, date_format=date_format, columns=columns)
     if read.people.is_empty():
-        dropped = "".join(f"; {rows:,} dropped for {reason}" for reason, rows in read.summary.dropped.items())
-        raise InputError(f"{read.summary.source} has no usable rows{dropped}. Each needs a person, time and position.")
+        raise InputError(f"{read.summary.source} has no rows; give records with a person, a time and a position.")
     result = _on_grid(read, Grid(cell_m, read.geographic), 1440 // int(slot_minutes))
     zone = (zone_at(read.y, read.x) if read.geographic else None) or read.zone
     result = replace(result, country=country or country_of(zone))
@@ -66,11 +65,13 @@ def _on_grid(records: Records, grid: Grid, slots: int) -> Timelines:
     people, slot_us, summary = len(records.people), 1440 // slots * MINUTE_US, records.summary
     wall_start = records.wall_clock(records.start)
     wall_end = wall_start if records.end is records.start else records.wall_clock(records.end)
-    rows = (records.order, records.bounds)
+    rows = (records.order, records.bounds, wall_start, wall_end)
     calendar = (slot_us, _FIRST_DAY * slots, slots, _LAST_DAY - _FIRST_DAY + 1)
-    volume, daily_rows = np.sum(in_threads(daily_volumes, people, *rows, wall_start, wall_end, *calendar), 0)
+    volume, daily_rows = np.sum(in_threads(daily_volumes, people, *rows, *calendar), 0)
     covered = coverage.covered_span(volume)
     first, stop = coverage.kept_span(volume, covered)
+    if (marked := _first_marked_day(records)) and first < marked < covered[1]:
+        covered = (covered[0], marked)
     first_day, days, covered_days = _EPOCH + timedelta(days=_FIRST_DAY + first), stop - first, covered[1] - first
     last_day = first_day + timedelta(days=covered_days - 1)
     if days > MAX_DAYS or people * days * slots > MAX_SLOTS:
@@ -85,10 +86,9 @@ def _on_grid(records: Records, grid: Grid, slots: int) -> Timelines:
         )
 
     cells = np.full((people, days, slots), NO_CELL)
-    times = (records.start, records.end, wall_start, wall_end)
     where = (records.x, records.y, grid.geographic, float(grid.cell_m))
     when = (slot_us, (_FIRST_DAY + first) * slots)
-    seen = in_threads(fill_slots, people, *rows, times, *where, *when, cells.reshape(people, -1))
+    seen = in_threads(fill_slots, people, *rows, *where, *when, cells.reshape(people, -1))
     keys, positions = (np.concatenate(parts) for parts in zip(*seen, strict=True))
     sightings = pl.DataFrame(dict(zip(("person", "cell", "slots", "x", "y"), (*keys.T, *positions.T), strict=True)))
     observed = (cells != NO_CELL) & ~_skipped_slots(first_day, days, slots, records.zone)
@@ -100,6 +100,16 @@ def _on_grid(records: Records, grid: Grid, slots: int) -> Timelines:
         summary.warn(f"The data stops by {clock:%H:%M} on {last_day}, so that day does not count as a whole one.")
     result = Timelines(records.people, first_day, cells, observed, grid, sightings, covered_days, cut_off, records.zone)
     return replace(result, summary=summary, hidden=records.hidden).refilled()
+
+
+def _first_marked_day(records: Records) -> int | None:
+    """Where YJMob's 999 marks take over from some people's records, which is where their forecast is wanted."""
+    if records.hidden is None or records.hidden.is_empty():
+        return None
+    day = int(records.hidden["time"].to_physical().to_numpy().min() // DAY_US)
+    is_marked = records.people.is_in(records.hidden["person"].unique().implode()).to_numpy()
+    last_seen = records.start[records.order[records.bounds[is_marked, 1] - 1]]
+    return day - _FIRST_DAY if (last_seen < day * DAY_US).all() else None
 
 
 def _skipped_slots(first_day: date, days: int, slots: int, zone: str | None) -> Array:

@@ -96,6 +96,9 @@ def read_records(
     for reason, count in zip(DROP_REASONS, np.asarray(dropped), strict=True):
         summary.drop(reason, count)
     has_rows = bounds[:, 1] > bounds[:, 0]
+    if not has_rows.any() and summary.dropped.keys() - {"empty"}:
+        reasons = "; ".join(f"{rows:,} with {reason}" for reason, rows in summary.dropped.items() if reason != "empty")
+        raise InputError(f"{summary.source} has no usable rows ({reasons}); each needs a person, time and position.")
     return Records(
         people.filter(has_rows), order, bounds[has_rows], start, end, x, y, geographic, zone, summary, hidden
     )

@@ -45,7 +45,8 @@ def fill_slots(
     last: int,
     order: Array,
     bounds: Array,
-    times: tuple[Array, Array, Array, Array],
+    start: Array,
+    end: Array,
     x: Array,
     y: Array,
     geographic: bool,
@@ -56,15 +57,14 @@ def fill_slots(
 ) -> tuple[Array, Array]:
     """Write `cells` [person, slot], and return (person, cell, slots) and (x, y) for each cell a person was seen in.
 
-    `times` are the real starts and ends, then the wall clock's. Rows at one place all take that place's cell, so that
-    a phone lying near the edge of a cell makes no trips.
+    `start` and `end` are wall-clock times. Rows at one place all take that place's cell, so that a phone lying near the
+    edge of a cell makes no trips.
     """
-    start, end, wall_start, wall_end = times
     radius_m = min(STEADY_RADIUS_M, STEADY_SHARE_OF_CELL * cell_m)
     sightings = [(0, 0, 0, 0.0, 0.0)][:0]
     for person in range(first, last):
         rows = order[bounds[person, 0] : bounds[person, 1]]
-        visits = find_visits(rows, start, end, x, y, geographic, radius_m, STEADY_MINUTES * MINUTE_US, True)
+        visits = find_visits(rows, start, end, x, y, geographic, radius_m, STEADY_MINUTES * MINUTE_US, True, True)
         # A spot is a place, or a pass-by on its own.
         spot_of_row = np.empty(len(rows), np.int64)
         spot_cell, spot_visit = np.full(2 * len(visits), NO_CELL), np.zeros(2 * len(visits), np.int64)
@@ -74,7 +74,7 @@ def fill_slots(
             spot_of_row[visit.first : visit.first + visit.pings] = spot
             if spot_cell[spot] == NO_CELL:
                 spot_cell[spot], spot_visit[spot] = cell_at(visit.place_x, visit.place_y, cell_m, geographic), i
-        spells = _spells(rows, wall_start, wall_end, spot_of_row, spot_cell, slot_us, first_slot, cells.shape[1])
+        spells = _spells(rows, start, end, spot_of_row, spot_cell, slot_us, first_slot, cells.shape[1])
         slots_won = _choose_longest(spells, spot_cell, cells[person])
 
         by_cell, begin = np.argsort(spot_cell, kind="mergesort"), 0

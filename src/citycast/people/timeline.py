@@ -70,7 +70,7 @@ class Timelines:
     @cached_property
     def is_active(self) -> Array:
         """bool [person]: seen within 14 days of the last day on which anyone was. Aggregates hold only these."""
-        seen = self.observed[:, : self.covered_days].any(2)
+        seen = np.asarray(self.observed[:, : self.covered_days].any(2))
         stop = max(np.flatnonzero(seen.any(0)), default=0) + 1
         return np.asarray(seen[:, max(stop - SILENT_DAYS, 0) : stop].any(1))
 
@@ -94,10 +94,14 @@ class Timelines:
         """bool [days + ahead]: the country's weekend, and its public holidays."""
         return np.isin(self.weekdays(ahead), weekend_of(self.country)) | self.holidays(ahead)
 
+    def seen_before(self, day: int) -> Array:
+        """bool [person]: has a history to be forecast from on that day."""
+        return np.asarray(self.observed[:, :day].any((1, 2)))
+
     def before(self, day: int) -> Self:
         """Exactly `day` days, as they were known then: gaps are filled anew, so that nothing later shows through."""
         if day == self.days:
-            return replace(self, covered_days=day)
+            return self if day == self.covered_days else replace(self, covered_days=day)
         padding = ((0, 0), (0, max(day - self.days, 0)), (0, 0))
         cells = np.pad(self.cells[:, :day], padding, constant_values=NO_CELL)
         observed = np.pad(self.observed[:, :day], padding)

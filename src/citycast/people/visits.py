@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from citycast.arrays import Array
-from citycast.people.cleaning import MINUTE_US
+from citycast.people.cleaning import DAY_US, MINUTE_US
 from citycast.space.distance import east_of, local_scale
 
 BRIDGED_HOURS = 12
@@ -38,19 +38,24 @@ def find_visits(
     radius_m: float,
     stay_us: int,
     with_brief: bool,
+    day_by_day: bool,
 ) -> Array:
-    """Runs of rows within `radius_m` of their first. Those that last `stay_us` are stays; the rest are brief."""
+    """Runs of rows within `radius_m` of their first. Those that last `stay_us` are stays; the rest are brief.
+
+    With `day_by_day`, runs end at midnight and places are founded in time order, so that no day depends on a later one.
+    """
     visits = np.empty(min(len(rows), 256), VISIT)
     count, first = 0, 0
     while first < len(rows):
         x0, y0, until = x[rows[first]], y[rows[first]], end[rows[first]]
         per_x, per_y = local_scale(y0, geographic)
         east_sum, north_sum, stop = 0.0, 0.0, first + 1
+        deadline = (start[rows[first]] // DAY_US + 1) * DAY_US if day_by_day else 2**62
         while stop < len(rows):
             row = rows[stop]
             east, north = east_of(x[row], x0, geographic), y[row] - y0
             is_away = (east * per_x) ** 2 + (north * per_y) ** 2 > radius_m**2
-            if is_away or start[row] - until > BRIDGED_HOURS * 60 * MINUTE_US:
+            if is_away or start[row] >= deadline or start[row] - until > BRIDGED_HOURS * 60 * MINUTE_US:
                 break
             east_sum, north_sum, until = east_sum + east, north_sum + north, max(until, end[row])
             stop += 1
@@ -62,7 +67,7 @@ def find_visits(
             visit.x, visit.y = east_of(x0 + east_sum / pings, 0.0, geographic), y0 + north_sum / pings
             count += 1
         first = stop
-    _assign_places(visits[:count], geographic, radius_m, stay_us)
+    _assign_places(visits[:count], geographic, radius_m, stay_us, day_by_day)
     return visits[:count]
 
 
@@ -75,13 +80,13 @@ def _doubled(visits: Array) -> Array:
 
 
 @njit(cache=True)
-def _assign_places(visits: Array, geographic: bool, radius_m: float, stay_us: int) -> None:
+def _assign_places(visits: Array, geographic: bool, radius_m: float, stay_us: int, in_time_order: bool) -> None:
     """Longest first, each visit joins the nearest place within `radius_m`. Failing that, a stay founds a new one."""
     shortness = np.empty(len(visits), np.int64)
     for i in range(len(visits)):
         shortness[i] = visits[i].start - visits[i].end
     place_x, place_y, places = np.empty(len(visits)), np.empty(len(visits)), 0
-    for i in np.argsort(shortness, kind="mergesort"):
+    for i in np.arange(len(visits)) if in_time_order else np.argsort(shortness, kind="mergesort"):
         visit = visits[i]
         per_x, per_y = local_scale(visit.y, geographic)
         nearest, least = NO_PLACE, radius_m**2
@@ -118,7 +123,7 @@ def visits_at_places(
     found, count = np.empty(256, VISIT), 0
     for person in range(first, last):
         rows = order[bounds[person, 0] : bounds[person, 1]]
-        for visit in find_visits(rows, start, end, x, y, geographic, radius_m, stay_us, with_brief):
+        for visit in find_visits(rows, start, end, x, y, geographic, radius_m, stay_us, with_brief, False):
             if visit.place != NO_PLACE:
                 if count == len(found):
                     found = _doubled(found)

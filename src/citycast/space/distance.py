@@ -25,7 +25,9 @@ def in_space(x: Array, y: Array, geographic: bool) -> Array:
     if not geographic:
         return np.stack([x, y, np.zeros_like(x)], -1)
     lon, lat = np.radians(x), np.radians(y)
-    return EARTH_RADIUS_M * np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], -1)
+    return np.stack(
+        [EARTH_RADIUS_M * c for c in (np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat))], -1
+    )
 
 
 @njit(cache=True, inline="always")

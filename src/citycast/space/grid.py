@@ -49,15 +49,9 @@ class Grid:
 
     def bounds(self, cells: Array) -> tuple[Array, Array, Array, Array]:
         """West, south, east and north edges."""
-        row, column = np.divmod(cells, _SIDE)
-        row, column = row - _MIDDLE, column - _MIDDLE
-        if not self.geographic:
-            size = float(self.cell_m)
-            return column * size, row * size, (column + 1) * size, (row + 1) * size
-        height = self.cell_m / METRES_PER_DEGREE
-        width = 360 / np.maximum(np.rint(360 / height * np.cos(np.radians((row + 0.5) * height))), 1)
-        south, north = np.maximum(row * height, -90), np.minimum((row + 1) * height, 90)
-        return column * width - 180, south, (column + 1) * width - 180, north
+        cells = np.asarray(cells, np.int64)
+        edges = _bounds(cells.flatten(), float(self.cell_m), self.geographic).reshape(4, *cells.shape)
+        return edges[0], edges[1], edges[2], edges[3]
 
     def positions(self, cells: Array) -> dict[str, Array]:
         """The centres as the columns of a result table: `lat` and `lon`, or `x` and `y`."""
@@ -91,11 +85,11 @@ def cell_at(x: float, y: float, cell_m: float, geographic: bool) -> int:
     if geographic:
         height = cell_m / METRES_PER_DEGREE
         row = math.floor(min(max(y, -89.9999999), 89.9999999) / height)
-        columns = max(np.rint(360 / height * math.cos(math.radians((row + 0.5) * height))), 1.0)
-        column = min(math.floor((x + 180) % 360 / 360 * columns), int(columns) - 1)
+        columns = _columns_in(row, height)
+        column = min(math.floor((x + 180) % 360 / 360 * columns), columns - 1)
     else:
         row, column = math.floor(y / cell_m), math.floor(x / cell_m)
-    return (row + _MIDDLE) * _SIDE + column + _MIDDLE
+    return int((row + _MIDDLE) * _SIDE + column + _MIDDLE)
 
 
 @njit(cache=True, nogil=True)
@@ -104,3 +98,33 @@ def _cells_at(x: Array, y: Array, cell_m: float, geographic: bool) -> Array:
     for i in range(len(x)):
         cells[i] = cell_at(x[i], y[i], cell_m, geographic)
     return cells
+
+
+@njit(cache=True)
+def centre_of(cell: int, cell_m: float, geographic: bool) -> tuple[float, float]:
+    """`Grid.centres` for one cell, inside a kernel."""
+    west, south, east, north = _bounds_of(cell, cell_m, geographic)
+    return (west + east) / 2, (south + north) / 2
+
+
+@njit(cache=True, inline="always")
+def _columns_in(row: int, height: float) -> int:
+    return max(round(360 / height * math.cos(math.radians((row + 0.5) * height))), 1)
+
+
+@njit(cache=True)
+def _bounds_of(cell: int, cell_m: float, geographic: bool) -> tuple[float, float, float, float]:
+    row, column = cell // _SIDE - _MIDDLE, cell % _SIDE - _MIDDLE
+    if not geographic:
+        return column * cell_m, row * cell_m, (column + 1) * cell_m, (row + 1) * cell_m
+    height = cell_m / METRES_PER_DEGREE
+    width = 360 / _columns_in(row, height)
+    return column * width - 180, max(row * height, -90.0), (column + 1) * width - 180, min((row + 1) * height, 90.0)
+
+
+@njit(cache=True, nogil=True)
+def _bounds(cells: Array, cell_m: float, geographic: bool) -> Array:
+    edges = np.empty((4, len(cells)))
+    for i in range(len(cells)):
+        edges[0, i], edges[1, i], edges[2, i], edges[3, i] = _bounds_of(cells[i], cell_m, geographic)
+    return edges

@@ -47,7 +47,7 @@ def join_date_and_clock(date: pl.Series, clock: pl.Series) -> pl.Series:
 
 
 def is_clock_only(column: pl.Series) -> bool:
-    first = trimmed(column.drop_nulls().head(1)) if column.dtype in (pl.String, pl.Time) else []
+    first = trimmed(column.drop_nulls().head(1)).to_list() if column.dtype in (pl.String, pl.Time) else []
     return any(re.match(r"(1899-12-3\d )?\d{1,2}:\d\d", value) for value in first)
 
 
@@ -114,7 +114,7 @@ def _tidy(text: pl.Series) -> pl.Series:
         (r"(\d|M)\s*(UTC|GMT|Z)$", "$1+00:00"),
         (r"(\d|M)\s*(UTC|GMT)?\s*([-+]\d\d(:?\d\d)?)$", "$1$3"),
     ]
-    text = text.str.to_uppercase()
+    text = text.str.normalize("NFKC").str.to_uppercase()
     for pattern, replacement in steps:
         text = text.str.replace(pattern, replacement)
     return text.str.strip_chars()
@@ -144,7 +144,7 @@ def _from_spellings(tidy: pl.Series, dates: list[str]) -> pl.Series:
     if len({part["time"].dtype for part in parts}) > 1:
         examples = {part["time"].dtype: part["t"][0] for part in parts}
         raise InputError(
-            f"{tidy.name} mixes times with a zone ({examples[_UTC]!r}) and without ({examples[_NAIVE]!r}); use one kind."
+            f"{tidy.name} mixes times with a zone ({examples[_UTC]!r}) and without ({examples[_NAIVE]!r}); use one."
         )
     if not parts:
         return pl.Series(tidy.name, [None] * len(tidy), _NAIVE)

@@ -1,4 +1,4 @@
-"""Ids and numbers, from columns as they were saved. What is blank or unreadable becomes null, for the caller to count."""
+"""Ids and numbers, from columns as they were saved. Blank or unreadable values become null, for the caller to count."""
 
 import polars as pl
 
@@ -49,7 +49,7 @@ def parse_numbers(column: pl.Series, *, grouped: bool = True) -> pl.Series:
     numbers = column.cast(pl.String).cast(pl.Float64, strict=False)
     if numbers.null_count() == column.null_count():
         return numbers
-    text = trimmed(column).str.replace_all("[ \u00a0\u202f'\u2019°]", "").str.replace("\u2212", "-")
+    text = trimmed(column).str.normalize("NFKC").str.replace_all("[ '\u2019°]", "").str.replace("\u2212", "-")
     if _has_decimal_commas(text, grouped):
         bare = text.str.replace_all(r"\.(\d{3})\b", "$1") if grouped else text
         numbers = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

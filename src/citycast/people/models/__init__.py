@@ -3,12 +3,13 @@
 from citycast.learning.choice import Catalogue
 from citycast.people.models.protocol import Model
 
-DEFAULT = "habit"
+DEFAULT = "routine"
 SIMPLE_RULES = ("habit", "last-week", "markov")
 
 CATALOGUE = Catalogue(
     part="people",
     classes={
+        "routine": f"{__name__}.routine:Routine",
         "habit": f"{__name__}.habit:Habit",
         "last-week": f"{__name__}.last_week:LastWeek",
         "markov": f"{__name__}.markov:Markov",

@@ -1,0 +1,58 @@
+"""What a fitted model knows of the whole city: which cells draw visitors, and how much its days vary together."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from citycast.arrays import Array
+from citycast.people.scores import trips_in
+from citycast.people.timeline import Timelines
+
+FEWEST_VISITORS = 16
+"""Cells that fewer people went to are not kept, so that a saved model holds nobody's own places."""
+USUAL_DAY_SPREAD = 0.07
+USUAL_UNREST = 0.14
+USUAL_SPREAD_DAYS = 3
+RECENT_DAYS = 28
+PEOPLE_READ = 20_000
+
+
+@dataclass(frozen=True)
+class City:
+    cells: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    pull: Array = field(default_factory=lambda: np.empty(0, np.float32))
+    """For each of the sorted `cells`, its visitors over those of a typical cell that is not kept."""
+    day_spread: float = USUAL_DAY_SPREAD
+    """The standard deviation of the logarithm of a day's trips per person, among days of one kind."""
+    unrest: float = USUAL_UNREST
+    """Added to the log odds of leaving, so that samples make as many trips as these people do."""
+
+    @classmethod
+    def of(cls, timelines: Timelines) -> Self:
+        timelines = timelines.at_most(PEOPLE_READ)
+        is_recent = np.arange(timelines.days) >= timelines.days - RECENT_DAYS
+        whole = timelines.whole & is_recent
+        person, day, _, _, destination = trips_in(timelines.cells, whole)
+        visitors = pl.DataFrame({"person": person, "cell": destination}).unique().group_by("cell").len().sort("cell")
+        cells, counts = visitors["cell"].to_numpy(), visitors["len"].to_numpy()
+        is_kept = counts >= FEWEST_VISITORS
+        # Among the cells left out are all those that nobody went to.
+        typical = max(np.median(counts[~is_kept]) / 2, 1) if not is_kept.all() else 1
+        trips = np.bincount(person * timelines.days + day, minlength=whole.size).reshape(whole.shape)
+        spread = _day_spread(trips, whole, timelines.days_off())
+        return cls(cells[is_kept], (counts[is_kept] / typical).astype(np.float32), spread)
+
+
+def _day_spread(trips: Array, whole: Array, days_off: Array) -> float:
+    """Each day's trips against its people's usual, less the part that chance explains in a panel of this size."""
+    variance, degrees = USUAL_DAY_SPREAD**2 * USUAL_SPREAD_DAYS, USUAL_SPREAD_DAYS
+    for is_kind in (days_off, ~days_off):
+        made, present = trips[:, is_kind], whole[:, is_kind]
+        usual = present * (made.sum(1) / np.maximum(present.sum(1), 1))[:, None]
+        is_busy = usual.sum(0) >= 10
+        surplus, expected = (made - usual)[:, is_busy], usual.sum(0)[is_busy]
+        variance += max(((surplus.sum(0) ** 2 - (surplus**2).sum(0)) / expected**2).sum(), 0)
+        degrees += max(is_busy.sum() - 1, 0)
+    return float(np.sqrt(variance / degrees))

@@ -1,0 +1,111 @@
+"""`routine` as a model: its shipped weights, their adaptation to the user's data, saving and restoring."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from citycast.learning.device import best_device
+from citycast.learning.folders import SavedModel
+from citycast.learning.loop import Plan, train
+from citycast.learning.weights import load_weights, weights_of
+from citycast.messages import log
+from citycast.people.models.routine.city import City
+from citycast.people.models.routine.lessons import Lessons
+from citycast.people.models.routine.network import Network
+from citycast.people.models.routine.outlook import Outlook
+from citycast.people.scores import trips_in
+from citycast.people.timeline import Timelines
+
+SHIPPED = Path(__file__).with_name("weights")
+PEOPLE_LEARNED_FROM = 4000
+FEWEST_LESSONS = 70
+ADAPTING_STEPS = 120
+SLOTS_PER_STEP = 1152
+VALIDATION_BATCHES = 8
+LEAST_GAIN = 0.002
+"""A share of the validation loss. A smaller gain may well be chance."""
+PEOPLE_MATCHED = 500
+TRIPS_DRAWN = 20_000
+PRIOR_TRIPS = 300
+TRIPS_PER_UNREST = 0.65
+"""Roughly how the logarithm of the trips grows with `unrest`; a second round makes up the difference."""
+
+
+class Routine:
+    name = "routine"
+    is_ready = True
+
+    def __init__(self) -> None:
+        self.network, self.city = Network(), City()
+        load_weights(self.network, SavedModel.read(SHIPPED, "people").arrays)
+
+    def fit(self, timelines: Timelines, max_minutes: float | None) -> None:
+        """The effort is bounded, whatever the size of the data."""
+        self.city = City.of(timelines)
+        self._adapt(timelines, max_minutes)
+        self._match_trips(timelines.at_most(PEOPLE_MATCHED))
+
+    def _adapt(self, timelines: Timelines, max_minutes: float | None) -> None:
+        """A few steps of training, kept only if the last days validate better."""
+        sample = timelines.at_most(PEOPLE_LEARNED_FROM)
+        split = sample.days - max(sample.days // 7, 1)
+        lessons, held_out = Lessons(sample, 0, split), Lessons(sample, split, sample.days)
+        if min(len(lessons), len(held_out)) < FEWEST_LESSONS:
+            log.info("There is too little data to adapt routine to, so its weights stay as they are")
+            return
+        network, before = self.network.to(best_device()), weights_of(self.network)
+
+        def validation_loss() -> float:
+            generator = np.random.default_rng(0)
+            return float(sum(held_out.loss(network, generator, SLOTS_PER_STEP) for _ in range(VALIDATION_BATCHES)))
+
+        plan = Plan(max_steps=ADAPTING_STEPS, max_minutes=max_minutes, validate_every=ADAPTING_STEPS // 2)
+        outcome = train(
+            network, lambda generator: lessons.loss(network, generator, SLOTS_PER_STEP), validation_loss, plan
+        )
+        gain = 1 - outcome.best_loss / outcome.first_loss
+        if gain < LEAST_GAIN:
+            load_weights(network, before)
+            log.info("Adapting routine did not validate better, so its weights stay as they are")
+        else:
+            log.info("Adapting routine lowered its validation loss by %.1f%%", 100 * gain)
+
+    def _match_trips(self, timelines: Timelines) -> None:
+        """Set `unrest` by forecasting up to three of the last weeks. With few trips to go by, it hardly moves."""
+        days, trials, true = min(7, timelines.days // 2), [], 0
+        for origin in range(timelines.days - days, timelines.days // 2 - 1, -days)[:3] if days else ():
+            known = timelines.take(timelines.seen_before(origin))
+            whole = known.whole[:, origin : origin + days]
+            if whole.any():
+                trials.append((self.predict(known.before(origin), days), whole))
+                true += len(trips_in(known.cells[:, origin : origin + days], whole)[0])
+        seeds, usual = range(int(np.clip(TRIPS_DRAWN // max(true, 1), 1, 8))), self.city.unrest
+        # With no mood, a few draws are enough.
+        calm = replace(self.city, day_spread=0.0)
+        for _ in range(2):
+            drawn = 0
+            for outlook, whole in trials:
+                outlook.city = calm
+                drawn += sum(len(trips_in(outlook.sample(seed), whole)[0]) for seed in seeds)
+            shortfall = np.log((true + 1) / (drawn / len(seeds) + 1))
+            calm = replace(calm, unrest=float(np.clip(calm.unrest + shortfall / TRIPS_PER_UNREST, -1, 1)))
+        self.city = replace(self.city, unrest=usual + (calm.unrest - usual) * true / (true + PRIOR_TRIPS))
+
+    def predict(self, past: Timelines, days: int) -> Outlook:
+        return Outlook(self.network.to(best_device()), self.city, past, days)
+
+    def save(self, folder: str | Path) -> None:
+        arrays = {**weights_of(self.network), "city.cells": self.city.cells, "city.pull": self.city.pull}
+        SavedModel("people", self.name, {"day_spread": self.city.day_spread, "unrest": self.city.unrest}, arrays).write(
+            folder
+        )
+
+    @classmethod
+    def restore(cls, saved: SavedModel) -> Self:
+        model = cls()
+        load_weights(model.network, saved.arrays)
+        if "city.cells" in saved.arrays:
+            model.city = City(saved.arrays["city.cells"], saved.arrays["city.pull"], **saved.settings)
+        return model

@@ -1,0 +1,145 @@
+"""What bears on the next move besides the slot: where the person is, for how long, and where they have been today.
+
+Training and sampling walk a day with the same functions.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from citycast.arrays import Array
+from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE, NEW, offset_of, place_of
+from citycast.space.grid import NO_CELL
+
+STAY_FEATURES, MOVE_FEATURES = 7, 12
+OWN_MOVE_FEATURES = [0, 1, 10]
+"""How much likelier than usual the person has made a move, its reverse, and how often at about this hour."""
+KNOWN_MOVE_FEATURE = 11
+
+WALK = np.dtype(
+    [
+        ("cell", np.int64),
+        ("east", np.float64),
+        ("north", np.float64),
+        ("place", np.int32),
+        ("previous", np.int32),
+        ("stayed", np.int32),
+        ("moves_today", np.int32),
+        ("visited_today", np.int64),
+    ]
+)
+"""`stayed` is in slots, and `visited_today` has a bit for each choice."""
+
+
+@njit(cache=True)
+def arrive(walk: Array, memory: Array, cell: int, cell_m: float, geographic: bool) -> None:
+    now, own = walk[0], memory[0]
+    now.previous, now.place, now.cell, now.stayed = now.place, place_of(memory, cell), cell, 1
+    if now.place == NEW:
+        now.east, now.north = offset_of(memory, cell, cell_m, geographic)
+    else:
+        now.east, now.north = own.east[now.place], own.north[now.place]
+    now.moves_today += 1
+    now.visited_today |= 1 << min(now.place, ELSEWHERE)
+
+
+@njit(cache=True)
+def set_out(walk: Array, memory: Array, cell: int, stayed: int, cell_m: float, geographic: bool) -> None:
+    walk[0].place = -1
+    arrive(walk, memory, cell, cell_m, geographic)
+    walk[0].stayed = stayed
+    wake(walk)
+
+
+@njit(cache=True, inline="always")
+def wake(walk: Array) -> None:
+    """Called after a day's first slot, whose cell is where the day's trips begin."""
+    walk[0].moves_today, walk[0].visited_today = 0, 1 << min(walk[0].place, ELSEWHERE)
+
+
+@njit(cache=True, fastmath=True)
+def describe_stay(walk: Array, memory: Array, slot: int, slots: int, features: Array) -> None:
+    now, own = walk[0], memory[0]
+    hours, is_home = min(now.stayed * 24 / slots, 12), now.place == own.home
+    features[0], features[1] = now.stayed == 1, 1 / (1 + hours)
+    features[2], features[3] = is_home * features[1], (not is_home) * hours / 12
+    features[4] = slot > 0 and now.moves_today == 0
+    features[5] = (slot > 0) * now.moves_today / (now.moves_today + 4)
+    features[6] = now.place == NEW
+
+
+@njit(cache=True, fastmath=True)
+def describe_moves(walk: Array, memory: Array, slot: int, slots: int, features: Array) -> None:
+    """Write `features` [choice, MOVE_FEATURES]."""
+    now, own = walk[0], memory[0]
+    features[:] = 0
+    out, back = 0, 0
+    for move in range(own.moves if now.place != NEW else 0):
+        if own.origin[move] == now.place:
+            features[min(own.destination[move], ELSEWHERE), 0] += 1
+            out += 1
+            hours = min(abs(int(own.slot[move]) - slot), slots - abs(int(own.slot[move]) - slot)) * 24 / slots
+            features[min(own.destination[move], ELSEWHERE), 10] += 1 / (1 + hours**2 / 2)
+        elif own.destination[move] == now.place:
+            features[min(own.origin[move], ELSEWHERE), 1] += 1
+            back += 1
+    is_rare, rare_arrivals = now.place >= ELSEWHERE, own.moves
+    for choice in range(CHOICES):
+        if own.places <= choice < ELSEWHERE:
+            continue
+        row = features[choice]
+        arrivals = own.arrivals[choice] if choice < CANDIDATES else rare_arrivals
+        rare_arrivals -= arrivals
+        usual = (arrivals + 0.5) / (own.moves + 2)
+        row[0] = math.log((row[0] / usual + 4) / (out + 4))
+        row[1] = math.log((row[1] / usual + 8) / (back + 8))
+        row[10], row[11] = math.log(1 + 2 * row[10]), row[10] > 0 and choice != ELSEWHERE
+        to = own.home if choice == ELSEWHERE else choice
+        apart = math.sqrt((own.east[to] - now.east) ** 2 + (own.north[to] - now.north) ** 2)
+        far = math.log(1 + min(apart, 300))
+        if choice == ELSEWHERE:
+            row[2], row[3] = is_rare, far
+        else:
+            row[4], row[5], row[6] = far * (choice != own.home), far * (choice == own.home), apart < 1.6
+            row[7], row[8], row[9] = far / (out + 1), now.visited_today >> choice & 1, choice == now.previous
+
+
+@njit(cache=True, nogil=True)
+def follow_days(
+    people: Array, days: Array, cells: Array, memories: Array, cell_m: float, geographic: bool
+) -> tuple[Array, Array, Array, Array, Array]:
+    """What really happened on the day `days[i]` of `people[i]`, as [i, slot] arrays.
+
+    They are the choice in each slot and in the one before (-1 where unknown), whether the person moved between the two,
+    and the features of staying and of moving.
+    """
+    shape = (len(people), cells.shape[2])
+    chosen, before, moved = np.full(shape, -1), np.full(shape, -1), np.zeros(shape, np.bool_)
+    staying = np.zeros((*shape, STAY_FEATURES), np.float32)
+    moving = np.zeros((*shape, CHOICES, MOVE_FEATURES), np.float32)
+    walk, slots = np.zeros(1, WALK), shape[1]
+    for i in range(len(people)):
+        memory, today, yesterday = memories[i : i + 1], cells[people[i], days[i]], cells[people[i], days[i] - 1]
+        stayed, is_known = 1, yesterday[-1] != NO_CELL
+        while is_known and stayed < slots and yesterday[-1 - stayed] == yesterday[-1]:
+            stayed += 1
+        set_out(
+            walk, memory, yesterday[-1] if is_known else today[0], stayed if is_known else slots, cell_m, geographic
+        )
+        for slot in range(slots):
+            if today[slot] == NO_CELL:
+                break
+            if slot or is_known:
+                before[i, slot] = min(walk[0].place, ELSEWHERE)
+            describe_stay(walk, memory, slot, slots, staying[i, slot])
+            moved[i, slot] = today[slot] != walk[0].cell
+            if moved[i, slot]:
+                describe_moves(walk, memory, slot, slots, moving[i, slot])
+                arrive(walk, memory, today[slot], cell_m, geographic)
+            else:
+                walk[0].stayed += 1
+            if slot == 0:
+                wake(walk)
+            chosen[i, slot] = min(walk[0].place, ELSEWHERE)
+    return chosen, before, moved, staying, moving

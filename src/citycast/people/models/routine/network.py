@@ -1,0 +1,71 @@
+"""The network, and the batches that it reads."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from citycast.arrays import Array, read_only
+from citycast.people.models.routine.features import CONTEXT, SHARES, TRAITS, describe
+from citycast.people.models.routine.memory import CHOICES, ELSEWHERE, MEMORY
+from citycast.people.models.routine.moves import MOVE_FEATURES, STAY_FEATURES
+from citycast.people.timeline import Timelines
+from citycast.space.calendars import weekend_of
+
+WIDTHS = (48, 32)
+IMPOSSIBLE = -30.0
+
+
+def calendar_of(timelines: Timelines, ahead: int) -> Array:
+    """[day, (weekday, day off, holiday)]. A holiday passes for the last day of the weekend."""
+    holidays = timelines.holidays(ahead + 1)
+    weekdays = np.where(holidays, weekend_of(timelines.country)[-1], timelines.weekdays(ahead + 1))
+    return np.stack([weekdays, timelines.days_off(ahead + 1), holidays], 1).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Batch:
+    memories: Array
+    shares: Array
+    traits: Array
+    context: Array
+
+    @classmethod
+    def of(cls, timelines: Timelines, calendar: Array, people: Array, origins: Array, targets: Array) -> Self:
+        """The days `targets[i]` of `people[i]`, from their days before `origins[i]`."""
+        (count, days), slots = targets.shape, timelines.slots
+        shapes = ((count, days, SHARES, slots, CHOICES), (count, CHOICES, TRAITS), (count, days, slots, CONTEXT))
+        memories, features = np.zeros(count, MEMORY), [np.empty(shape, np.float32) for shape in shapes]
+        history = (read_only(timelines.cells), read_only(timelines.observed), calendar)
+        grid = (float(timelines.grid.cell_m), timelines.grid.geographic)
+        describe(0, count, people, origins, targets, *history, *grid, memories, *features)
+        return cls(memories, *features)
+
+
+class Network(nn.Module):
+    """Three scores for each choice in each slot: of being there, of staying on there, and of going there."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shares = nn.Linear(SHARES, WIDTHS[0], bias=False)
+        self.traits = nn.Sequential(nn.Linear(TRAITS, WIDTHS[1]), nn.ReLU(), nn.Linear(WIDTHS[1], WIDTHS[0]))
+        self.context = nn.Sequential(nn.Linear(CONTEXT, WIDTHS[1]), nn.ReLU(), nn.Linear(WIDTHS[1], WIDTHS[0]))
+        self.hidden = nn.Linear(*WIDTHS)
+        self.scores = nn.Linear(WIDTHS[1], 3)
+        self.stay_weights = nn.Parameter(torch.zeros(STAY_FEATURES))
+        self.move_weights = nn.Parameter(torch.zeros(MOVE_FEATURES))
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        """[3, i, day, slot, choice]"""
+        device = self.stay_weights.device
+        shares, traits, context = (torch.from_numpy(a).to(device) for a in (batch.shares, batch.traits, batch.context))
+        count, days, _, slots, _ = shares.shape
+        logs = shares.flatten(3).flatten(0, 1).add(0.01).log_().mul_(0.6).add_(2).transpose(1, 2)
+        first = torch.bmm(logs, self.shares.weight.T.expand(len(logs), -1, -1)).view(count, days, slots, CHOICES, -1)
+        first = first.add_(self.traits(traits)[:, None, None]).add_(self.context(context)[..., None, :]).relu_()
+        scores: torch.Tensor = self.scores(self.hidden(first).relu_()).permute(4, 0, 1, 2, 3)
+        choices = np.arange(CHOICES)
+        is_absent = (choices >= batch.memories["places"][:, None]) & (choices != ELSEWHERE)
+        return scores.masked_fill(torch.from_numpy(is_absent).to(device)[:, None, None], IMPOSSIBLE)

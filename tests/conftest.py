@@ -1,0 +1,28 @@
+import logging
+
+import pytest
+from hypothesis import settings
+
+from citycast import people, simulate
+from citycast.messages import log
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def small_city():
+    return simulate.city(people=60, days=28, seed=1)
+
+
+@pytest.fixture(scope="session")
+def small_timelines(small_city):
+    return people.timelines(small_city.pings)
+
+
+@pytest.fixture(autouse=True)
+def _library_logging():
+    """A command run in this process sets up the logger for a terminal, which would hide it from later tests."""
+    yield
+    log.handlers, log.propagate = [], True
+    log.setLevel(logging.NOTSET)

@@ -1,0 +1,71 @@
+import gzip
+
+import pandas as pd
+import polars as pl
+import pytest
+
+from citycast import InputError
+from citycast.tables.sources import open_tables
+from citycast.tables.summary import Summary
+
+FRAME = pl.DataFrame({"id": ["007", "a,b"], "time": ["x", "y"]})
+
+
+def read(source):
+    tables = open_tables(source, {"id", "time"})
+    return pl.concat(table.read({"id": "id", "time": "time"}, Summary()) for table in tables)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,time\n007,x\n"a,b",y',
+        "\ufeffid;time\r\n007;x\r\n\r\na,b;y\r\n;\r\n",
+        "Export, May, 2024, all\n\nid\ttime\n007\tx\na,b\ty\n",
+        "sep=|\nid|time\n007|x|\na,b|y|\n",
+        'id,time\r007,x\r"a,b",y\r',
+    ],
+)
+def test_text_as_people_save_it(tmp_path, text):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    (tmp_path / "a.CSV.gz").write_bytes(gzip.compress(text.encode()))
+    assert read(tmp_path / "a.csv").equals(FRAME)
+    assert read(tmp_path / "a.CSV.gz").equals(FRAME)
+
+
+def test_every_format_and_frame_gives_the_same_table(tmp_path):
+    FRAME.write_parquet(tmp_path / "a.parquet")
+    FRAME.write_ndjson(tmp_path / "a.jsonl")
+    FRAME.write_excel(tmp_path / "a.xlsx", position="B3")
+    frames = [FRAME, FRAME.lazy(), FRAME.to_arrow(), pd.DataFrame(FRAME.to_dict(as_series=False)).set_index("id")]
+    for source in [*tmp_path.iterdir(), *frames]:
+        assert read(source).equals(FRAME)
+
+
+def test_folders_and_globs_hold_every_file_but_notes_and_markers(tmp_path):
+    for name in ("a [1].csv", "b.csv", ".hidden.csv", "_SUCCESS", "notes.txt"):
+        FRAME.write_csv(tmp_path / name)
+    assert len(read(tmp_path)) == len(read(str(tmp_path / "*.csv"))) == 4
+    assert len(read(tmp_path / "a [1].csv")) == 2
+
+
+def test_a_partition_folder_is_a_column(tmp_path):
+    FRAME.head(1).drop("id").write_parquet(tmp_path / "id=007" / "0.parquet", mkdir=True)
+    assert read(tmp_path).equals(FRAME.head(1))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b"note,id,time\nfine,1,x\nstray, comma,2,y\n", "row 2 under the header"),
+        ("a.csv", "id,time\n1,x\n".encode("utf-16"), "UTF-8"),
+        ("a.csv", b"\n\n", "empty"),
+        ("a.csv.gz", gzip.compress(b"id,time\n" + b"1,x\n" * 999)[:-12], "cannot be read"),
+        ("a.parquet", b"PAR1", "cannot be read"),
+        ("a.xlsx", b"PK", "cannot be read"),
+    ],
+)
+def test_damaged_files_are_refused_with_the_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)

@@ -12,12 +12,14 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import log, progress
 from citycast.people import scores
+from citycast.people.city_scores import CityScorer
 from citycast.people.forecasting import ModelChoice, fit, forecast, is_unfitted, require_timelines
 from citycast.people.models import CATALOGUE, DEFAULT, SIMPLE_RULES
 from citycast.people.scores import Comparison, Ratios, Scorer
 from citycast.people.timeline import Timelines
 from citycast.people.trajectory_scores import trajectories
 from citycast.space.grid import NO_CELL
+from citycast.space.zones import ZoneChoice
 
 FITTED_SHARE = 0.7
 """Six tenths to train and one to validate."""
@@ -50,6 +52,7 @@ def evaluate(
     *,
     models: Sequence[ModelChoice] | Mapping[str, ModelChoice] = (DEFAULT,),
     max_minutes: float | None = None,
+    zones: ZoneChoice = None,
 ) -> pl.DataFrame:
     """Score models and the simple rules on the last 30% of the days, a day and a week ahead.
 
@@ -57,6 +60,7 @@ def evaluate(
     seen the last 30%. A mapping gives models labels of your own. The result has a row for each `model`, `horizon`
     (`day`, `week`), `future` (`best`, `sample`) and `metric`, with its `value`, a 95% interval from a bootstrap over
     people (`low`, `high`), and the `people` and `slots` scored. `days_ahead` is null but for a week's single days.
+    Scores of the city as a whole have no interval; those of `zones` go by blocks four cells wide where none are given.
     """
     require_timelines(timelines)
     days = timelines.covered_days
@@ -66,7 +70,7 @@ def evaluate(
     origins = {"day": (range(first, days), 1), "week": (range(days - 7, first - 1, -7)[::-1], 7)}
     if not origins["week"][0]:
         log.warning("The last 30%% of the data is %d days, so forecasts of a week are not scored.", days - first)
-    rows = []
+    rows, city = [], CityScorer(timelines, zones)
     for label, choice in labelled(models).items():
         began = time.perf_counter()
         if is_unfitted(choice):
@@ -77,7 +81,8 @@ def evaluate(
         for horizon, (starts, ahead) in origins.items():
             if starts:
                 trial = run_trial(timelines, model, starts, ahead)
-                rows += [{"model": label, "horizon": horizon, **row} for row in scored(trial, (*SCORERS, trajectories))]
+                found = [*scored(trial, (*SCORERS, trajectories)), *city.rows(trial.best, trial.samples)]
+                rows += [{"model": label, "horizon": horizon, **row} for row in found]
     return pl.DataFrame(rows, SCHEMA)
 
 

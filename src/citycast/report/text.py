@@ -9,6 +9,12 @@ _COLUMNS = {
     "best": ("Acc", "DevDist", "TravelDist", "DepartTime", "Trips", "GeoBleu", "DTW"),
     "sample": ("Acc", "TravelDist", "DepartTime", "Trips"),
 }
+CITY_METRICS = ("CellR2", "CellCPC", "ZoneR2", "ZoneCPC", "Motifs", "DailyDist", "Departures")
+COVER_METRICS = ("FlowCover", "PresenceCover")
+CITY_LEGEND = (
+    "R2, CPC: agreement of the flows between cells or zones (1 is best). Motifs, DailyDist, Departures: divergence of "
+    "the whole city's shares (0 is best). FlowCover, PresenceCover: how often the 80% intervals held the truth."
+)
 _LEGEND = (
     "Acc: share of observed slots in the right cell. DevDist: mean km off. TravelDist, DepartTime: divergence from "
     "each person's true trips (0 is best, 0.693 worst). Trips: forecast over true. GeoBleu (1 is best) and DTW (km a "
@@ -31,10 +37,11 @@ def people_scores(scores: pl.DataFrame) -> str:
         kind = "best guess" if future == "best" else "sampled futures"
         title = f"Next {horizon}, {kind} ({part['people'].max():,} people, {part['slots'].max():,} observed slots)"  # type: ignore[str-bytes-safe]
         parts.append(f"{title}\n{_by_model(part, 'metric', _COLUMNS[str(future)])}")
+        parts.append(_by_model(part, "metric", CITY_METRICS + (COVER_METRICS if future == "sample" else ())))
     if len(daily := scores.filter(pl.col("days_ahead").is_not_null(), metric="Acc")):
         table = _by_model(daily.with_columns(low=None), "days_ahead", daily["days_ahead"].unique().sort().to_list())
         parts.append(f"Acc by days ahead\n{table}")
-    return "\n\n".join([*parts, _LEGEND])
+    return "\n\n".join([*parts, _LEGEND, CITY_LEGEND])
 
 
 def people_backtest(scores: pl.DataFrame, held_out_days: int) -> str:

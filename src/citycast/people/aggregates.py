@@ -1,0 +1,162 @@
+"""Trips between zones, and people in them."""
+
+import numpy as np
+import polars as pl
+
+from citycast.arrays import Array
+from citycast.errors import InputError
+from citycast.messages import log
+from citycast.people.census import Population, scaled
+from citycast.people.panel import Panel, Subject, Visits, announced_panel
+from citycast.people.periods import NO_PERIOD, Periods, periods_of
+from citycast.people.tally import INTERVAL, Tally
+from citycast.people.zoning import Zoning, packed
+from citycast.space.zones import ZoneChoice
+
+PERIOD = "day"
+TRIPS_SWING, PRESENCE_SWING = 0.1, 0.03
+"""See `Tally.result`. `benchmarks/interval_coverage.py` checks them."""
+MAX_MATRIX_CELLS = 25_000_000
+
+
+def od(
+    subject: Subject,
+    zones: ZoneChoice = None,
+    *,
+    period: str = PERIOD,
+    population: Population = None,
+    samples: int | None = None,
+) -> pl.DataFrame:
+    """Origin-destination flows of a forecast or of timelines, by time, origin and destination.
+
+    A trip is a change of cell between two slots of one day, and departs in the first. It may stay within a zone; a
+    place in no zone is `outside`. With no `zones`, each cell is one. `period` is `slot`, `day`, `all`, a length such as
+    `3h`, or bands of hours such as `7-10,16-19`.
+
+    The columns are `origin`, `destination`, `time` (the period's start), `trips`, and the distinct `people` who make
+    them. A pair with no trips has no row. For a forecast both are means over `samples` futures (by default 10 to 50,
+    the more the smaller the forecast), and `low` and `high` bound `trips` with 80% probability. `population` scales
+    the trips, but never `people`, up to the city.
+    """
+    panel = announced_panel(subject, samples)
+    zoning = Zoning(panel.timelines, zones)
+    count = OdCount(scaled(panel, zoning, population), zoning, period)
+    count.panel.count([count])
+    log.info("%s", count.meaning)
+    return count.table()
+
+
+def presence(
+    subject: Subject,
+    zones: ZoneChoice = None,
+    *,
+    population: Population = None,
+    samples: int | None = None,
+    zeros: bool = False,
+) -> pl.DataFrame:
+    """How many `people` are in each `area` in the slot from `time`, by time and area. Options are as for `od`.
+
+    With a `population`, a column of that name holds the scaled count. A forecast's `low` and `high` bound that column,
+    or else `people`. An empty zone has no row, unless `zeros` asks for one in every slot of every counted day.
+    """
+    panel = announced_panel(subject, samples)
+    zoning = Zoning(panel.timelines, zones)
+    count = PresenceCount(scaled(panel, zoning, population), zoning)
+    count.panel.count([count])
+    table = count.table()
+    if zeros:
+        areas = zoning.zones.ids(np.union1d(zoning.keys, zoning.zones.listed))
+        every = table.select(pl.col("time").unique(maintain_order=True)).join(
+            areas.to_frame(), how="cross", maintain_order="left_right"
+        )
+        table = (
+            every.join(table, on=["area", "time"], how="left", maintain_order="left").select(table.columns).fill_null(0)
+        )
+    return table
+
+
+def od_matrix(flows: pl.DataFrame, *, absent: float | None = 0) -> pl.DataFrame:
+    """An `od` table as a square for each time: a row for each origin, and a column of trips for each destination.
+
+    Give `absent=None` for a released table, in which a missing row may be withheld and not zero.
+    """
+    zones = pl.concat([flows["origin"], flows["destination"]]).unique().alias("origin")
+    zones = zones.to_frame().sort(pl.col("origin").str.len_chars(), "origin").to_series()
+    times = flows["time"].unique().sort()
+    if len(times) * len(zones) ** 2 > MAX_MATRIX_CELLS:
+        raise InputError(
+            f"A matrix of {len(zones):,} zones at {len(times):,} times passes the limit of {MAX_MATRIX_CELLS:,} cells; "
+            "give larger zones or period 'all', or keep the long table."
+        )
+    origin, destination = (
+        flows[end].cast(pl.Enum(zones)).to_physical().to_numpy() for end in ("origin", "destination")
+    )
+    trips = np.full((len(times), len(zones), len(zones)), np.nan if absent is None else float(absent))
+    trips[times.search_sorted(flows["time"]).to_numpy(), origin, destination] = flows["trips"].to_numpy()
+    rows = times.to_frame().join(zones.to_frame(), how="cross", maintain_order="left_right")
+    names = [f"{zone} " if zone in rows.columns else zone for zone in zones]
+    columns = trips.reshape(len(rows), len(zones)).T
+    return rows.hstack([pl.Series(name, column, nan_to_null=True) for name, column in zip(names, columns, strict=True)])
+
+
+class OdCount:
+    def __init__(self, panel: Panel, zoning: Zoning, period: str) -> None:
+        self.panel, self.zoning, self.tally = panel, zoning, Tally()
+        self.periods = periods_of(period, panel.days, panel.timelines.slots)
+
+    @property
+    def meaning(self) -> str:
+        unit = "by the people in the data" if self.panel.weights is None else "scaled up to the population"
+        flows = f"Flows are trips per {self.periods.label}, {unit}, between {self.zoning.zones.label}."
+        return f"{what_a_trip_is(self.panel)} {flows}"
+
+    def add(self, visits: Visits) -> None:
+        leaving, period = departing(visits, self.periods)
+        zone = visits.zones(self.zoning)
+        keys = packed(period, zone[leaving], zone[leaving + 1])
+        self.tally.add(keys, visits.person[leaving], visits.weight[leaving])
+
+    def table(self) -> pl.DataFrame:
+        rows = self.tally.result(TRIPS_SWING if self.panel.is_forecast else None)
+        order, period, ends = self.zoning.unpacked(rows["key"].to_numpy(), 2)
+        origin, destination = map(self.zoning.zones.ids(np.sort(self.zoning.keys)).gather, ends)
+        where = {"origin": origin, "destination": destination, "time": self.panel.times(self.periods.minutes)[period]}
+        return pl.DataFrame(where).hstack(rows.drop("key").rename({"amount": "trips"})[order])
+
+
+class PresenceCount:
+    def __init__(self, panel: Panel, zoning: Zoning) -> None:
+        self.panel, self.zoning, self.tally = panel, zoning, Tally()
+
+    def add(self, visits: Visits) -> None:
+        slots, starts = self.panel.timelines.slots, visits.day_starts
+        slot = (visits.day[starts, None] * slots + np.arange(slots)).ravel()
+        keys = packed(slot, np.repeat(visits.zones(self.zoning), visits.slots))
+        self.tally.add(keys, np.repeat(visits.person[starts], slots), np.repeat(visits.weight[starts], slots))
+
+    def table(self) -> pl.DataFrame:
+        rows = self.tally.result(PRESENCE_SWING if self.panel.is_forecast else None)
+        order, slot, (rank,) = self.zoning.unpacked(rows["key"].to_numpy(), 1)
+        area = self.zoning.zones.ids(np.sort(self.zoning.keys)).gather(rank)
+        where = pl.DataFrame({"area": area, "time": self.panel.times(slot * self.panel.timelines.slot_minutes)})
+        scaled_count = [] if self.panel.weights is None else [pl.col("amount").alias("population")]
+        return where.hstack(rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order])
+
+
+def what_a_trip_is(panel: Panel) -> str:
+    timelines = panel.timelines
+    return (
+        f"A trip is a change of {timelines.grid.cell_m:g} m cell from one {timelines.slot_minutes}-minute slot to the "
+        "next within a day, so shorter moves and briefer stops are not counted."
+    )
+
+
+def what_an_interval_is(panel: Panel) -> str:
+    return f"Figures are means over {panel.futures} sampled futures, and low to high is an {INTERVAL:.0%} interval."
+
+
+def departing(visits: Visits, periods: Periods) -> tuple[Array, Array]:
+    """The visits that end in a trip within some period, and that period."""
+    leaving = visits.leaving
+    period = periods.of_slot[visits.day[leaving], visits.slot[leaving + 1] - 1]
+    return leaving[period != NO_PERIOD], period[period != NO_PERIOD]

@@ -1,0 +1,78 @@
+"""One sparse matrix for each slot, from people's days."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from citycast.arrays import Array
+from citycast.messages import progress
+from citycast.people.panel import Panel, Visits
+from citycast.people.tally import Tally
+from citycast.people.zoning import Zoning, packed
+
+WEEK = 7
+
+
+class Matrices(NamedTuple):
+    """The entries off the diagonal, by matrix, source and target. What is left of a row stays where it is."""
+
+    starts: Array
+    """[matrix + 1] where each one's entries begin."""
+    source: Array
+    target: Array
+    share: Array
+
+
+def repeated_days(known: int, days: int) -> Array:
+    """[days] which known day each is. Past the last, whole weeks repeat, so that weekdays keep their place."""
+    day, cycle = np.arange(days), known // WEEK * WEEK or known
+    return np.where(day < known, day, known - cycle + (day - known) % cycle)
+
+
+def matrices_of(panel: Panel, zoning: Zoning, closures: Sequence[Array], *, moves: bool) -> Matrices:
+    """A matrix for each [future, closure, day, slot]. Zones are places in the sorted keys of `zoning`.
+
+    A row is where a zone's residents are or, with `moves`, where its occupants go for the next slot. Each closure holds
+    the numbers of zones whose visitors stay at home.
+    """
+    homes = np.zeros(len(panel.counted), np.int32)
+    homes[panel.members] = zoning.homes(panel.members)
+    tallied = []
+    for future in progress(range(panel.futures), "Counting moves"):
+        tallies = [Tally() for _ in closures]
+        for visits in panel.visits(future):
+            for closed, tally in zip(closures, tallies, strict=True):
+                zone = visits.zones(zoning)
+                _count(tally, visits, np.where(np.isin(zone, closed), homes[visits.person], zone), homes, panel, moves)
+        for tally in tallies:
+            tally.end_future()
+            tallied.append(tally.result().select("key", "amount"))
+    parts = []
+    for rows in tallied:
+        order, slot, (source, target) = zoning.unpacked(rows["key"].to_numpy(), 2)
+        people, row = rows["amount"].to_numpy()[order], np.cumsum(np.diff(packed(slot, source), prepend=-1) != 0) - 1
+        away = source != target
+        entries = np.bincount(slot[away], minlength=panel.days * panel.timelines.slots)
+        parts.append((entries, source[away], target[away], (people / np.bincount(row, people)[row])[away]))
+    entries, source, target, share = map(np.concatenate, zip(*parts, strict=True))
+    return Matrices(np.append(0, entries.cumsum()), source, target, share)
+
+
+def _count(tally: Tally, visits: Visits, zone: Array, homes: Array, panel: Panel, moves: bool) -> None:
+    slots, person, day = panel.timelines.slots, visits.person[visits.day_starts], visits.day[visits.day_starts]
+    where = np.repeat(zone, visits.slots).reshape(-1, slots)
+    time = day[:, None] * slots + np.arange(slots)
+    if moves:
+        # The move at midnight is known for those who count on the day that follows.
+        place, wanted = (
+            person * panel.days + day,
+            person * panel.days + repeated_days(panel.days, panel.days + 1)[day + 1],
+        )
+        following = np.minimum(np.searchsorted(place, wanted), len(place) - 1)
+        is_known = np.ones(where.shape, bool)
+        is_known[:, -1] = place[following] == wanted
+        keys = packed(time, where, np.column_stack([where[:, 1:], where[following, 0]]))[is_known]
+    else:
+        keys = packed(time, homes[person, None], where).ravel()
+    tally.add(keys, np.zeros(len(keys), np.int64), np.ones(len(keys)))

@@ -10,14 +10,14 @@ from citycast.chance import day_keys, uniforms
 from citycast.messages import progress
 from citycast.people.models.routine.chains import SCORE_STEP, draw_days
 from citycast.people.models.routine.city import City
-from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE, MEMORY
+from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE, MEMORY, PLACES
 from citycast.people.models.routine.moves import KNOWN_MOVE_FEATURE, MOVE_FEATURES, OWN_MOVE_FEATURES
 from citycast.people.models.routine.network import Batch, Network, calendar_of
 from citycast.people.timeline import Timelines
 from citycast.threads import in_threads
 
 SLOTS_PER_BATCH = 1536
-NEARNESS_WEIGHT = 0.25
+NEARNESS_WEIGHT = 0.07
 """How much chance of being right the best guess gives up to be less far off when it is wrong."""
 # Drawn just as the network has it, a day is spread over all that the model is unsure of, and so is less like the person
 # than their own last week. These lean it towards their routine; `City.unrest` then restores the number of trips.
@@ -48,15 +48,7 @@ class Outlook:
     def _keep(self, people: Array, memories: Array, scores: torch.Tensor) -> None:
         being, stay, go = scores
         chance = being.softmax(-1)
-        own = chance[..., :CANDIDATES].flatten(1, 2)
-        spots = torch.from_numpy(memories["east"][:, :CANDIDATES] + 1j * memories["north"][:, :CANDIDATES])
-        miss = own @ (spots[:, None] - spots[..., None]).abs()
-        is_place = torch.from_numpy(memories["cell"][:, :CANDIDATES] >= 0)[:, None]
-        usual = (miss * own).sum(-1, keepdim=True) + 1
-        best = (own - NEARNESS_WEIGHT * miss / usual).masked_fill(~is_place, -torch.inf).argmax(-1)
-        shape = chance.shape[:3]
-        self.cells[people] = np.take_along_axis(memories["cell"], best.numpy(), 1).reshape(shape)
-        self.probability[people] = own.gather(2, best[..., None]).reshape(shape).numpy()
+        self.cells[people], self.probability[people] = _best_guess(memories, chance)
         chance[..., ELSEWHERE] = 0
         stay += STAY_LEAN * (chance - chance.square().sum(-1, keepdim=True))
         go[..., ELSEWHERE] += ELSEWHERE_LEAN
@@ -83,3 +75,20 @@ class Outlook:
         *daily, lasting = (NormalDist().inv_cdf(max(chance, 1e-9)) for chance in uniforms(keys, 0))
         mixed = np.sqrt(1 - LASTING_MOOD_SHARE) * np.array(daily) + np.sqrt(LASTING_MOOD_SHARE) * lasting
         return np.asarray(MOOD_PER_SPREAD * self.city.day_spread * mixed)
+
+
+def _best_guess(memories: Array, chance: torch.Tensor) -> tuple[Array, Array]:
+    """The likeliest place in each slot, but for a near tie, which goes to the place that is less far off on average."""
+    spots = torch.from_numpy(memories["east"] + 1j * memories["north"])
+    apart = (spots[:, :, None] - spots[:, None, :CANDIDATES]).abs()
+    # Elsewhere lies where the person's rarer places do.
+    visits = torch.from_numpy(
+        memories["arrivals"][:, :PLACES] * np.where(np.arange(PLACES) < CANDIDATES, 1, 30)
+    ).float()
+    elsewhere = visits[:, None] @ apart / visits.sum(1).clamp(min=1)[:, None, None]
+    slots = chance.flatten(1, 2)
+    miss = slots @ torch.cat([apart[:, :CANDIDATES], elsewhere], 1)
+    miss.masked_fill_(torch.from_numpy(memories["cell"][:, None, :CANDIDATES] < 0), torch.inf)
+    best = (slots[..., :CANDIDATES] - NEARNESS_WEIGHT * miss / (miss.amin(-1, keepdim=True) + 1).sqrt()).argmax(-1)
+    cells, probability = np.take_along_axis(memories["cell"], best.numpy(), 1), slots.gather(2, best[..., None]).numpy()
+    return cells.reshape(chance.shape[:3]), probability.reshape(chance.shape[:3])

@@ -38,10 +38,13 @@ def tables_of(preset, extra):
         # The samples that are scored are also the ones behind `probability`, so none is drawn twice.
         return name, {"preset": preset, "draws": SAMPLES, "max_steps": NO_STEP_LIMIT, **options}
 
+    def baseline(name):
+        return name, {"max_steps": NO_STEP_LIMIT, **(BASELINES[name].published if preset == "paper" else {})}
+
     return {
         "comparison": {
             "mstdp": mstdp(),
-            **{name: (name, {"max_steps": NO_STEP_LIMIT}) for name in BASELINES},
+            **{name: baseline(name) for name in BASELINES},
             **{name: (name, {}) for name in (*extra, *SIMPLE_RULES)},
         },
         "ablations": {"mstdp": mstdp(), **{f"mstdp-{part}": mstdp(f"mstdp-{part}") for part in ABLATIONS}},
@@ -113,7 +116,7 @@ def parsed_arguments():
     parser.add_argument("--keep", type=Path, required=True, help="the folder for models and scores")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--minutes", type=float, default=3, help="of processor time, for each model")
-    parser.add_argument("--preset", choices=PRESETS, default="small")
+    parser.add_argument("--preset", choices=PRESETS, default="small", help="paper gives the baselines their sizes too")
     parser.add_argument("--also", nargs="+", default=[], help="more models for the comparison, such as routine")
     parser.add_argument("--only", nargs="+", help="these rows alone")
     parser.add_argument("--scored-people", type=int, help="score a sample of this many; all are trained on")

@@ -4,6 +4,8 @@ Adapted: gaps are in slots; the window is the latest `history_days` and the day 
 500 cells the graph goes through 500 anchors, the authors' cheaper variant, here the busiest cells; dropout is 0.1.
 """
 
+from types import MappingProxyType
+
 import numpy as np
 import torch
 from torch import nn
@@ -125,6 +127,7 @@ def _softmax_of_positive(values):
 
 class Agran(Baseline):
     name, network_class = "agran", AgranNetwork
+    published = MappingProxyType({"dropout": 0.3, "learning_rate": 1e-3})
 
     def facts(self, corpus):
         vocabulary, tokens = corpus.vocabulary, corpus.training_tokens

@@ -4,6 +4,8 @@ Adapted: one model for everyone, where the original has one for each person; slo
 visits; missing days masked; 64 wide, not 256; AdamW; and, as in our MSTDP, logits against the location embeddings.
 """
 
+from types import MappingProxyType
+
 import torch
 from torch import nn
 
@@ -66,3 +68,4 @@ class HtaedNetwork(SlotNetwork):
 
 class Htaed(Baseline):
     name, network_class = "htaed", HtaedNetwork
+    published = MappingProxyType({"width": 256, "attention": 256, "learning_rate": 1e-3})

@@ -4,6 +4,7 @@ Adapted: slots are the visits, so the tree has a fixed shape; there are no categ
 and, as in our MSTDP, logits against the location embeddings. A tree holds the latest `history_days` and the day so far.
 """
 
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -167,6 +168,7 @@ class MtnetNetwork(SlotNetwork):
 
 class Mtnet(Baseline):
     name, network_class = "mtnet", MtnetNetwork
+    published = MappingProxyType({"width": 512, "dropout": 0.4, "learning_rate": 1e-3})
 
     def facts(self, corpus):
         """Areas by k-means."""

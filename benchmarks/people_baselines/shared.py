@@ -1,5 +1,6 @@
 """What the baselines share: MSTDP's own windows and vocabulary, the training loop, saving, and one rollout."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -68,6 +69,8 @@ class Baseline:
 
     name: str
     network_class: type[SlotNetwork]
+    published: Mapping
+    """The options that come nearest to the original's size."""
 
     def __init__(self, *, learning_rate=6e-3, max_steps=None, **sizes):
         self.learning_rate, self.max_steps, self.sizes = learning_rate, max_steps, sizes

@@ -114,7 +114,7 @@ def latest_weeks(past: Timelines) -> Array:
 
     For someone unseen in the last week it is their latest week with a sighting, by whole weeks so that weekdays agree.
     """
-    silent_days = past.observed.any(2)[:, ::-1].argmax(1)
+    silent_days = np.flip(past.observed.any(2), 1).argmax(1)
     weeks = _weeks_before(past.cells, np.arange(len(past.people)), past.days - silent_days // WEEK * WEEK)
     partial = (weeks == NO_CELL).any(2) & (weeks != NO_CELL).any(2)
     days = weeks[partial]

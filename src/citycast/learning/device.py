@@ -1,6 +1,11 @@
 """Where and in what precision networks run."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
 import torch
+
+from citycast.messages import progress
 
 
 def best_device() -> torch.device:
@@ -18,3 +23,15 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     """A context that runs matrix products in bfloat16 where the hardware makes that pay."""
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_fast_bfloat16(device))
+
+
+def side_by_side(work: Callable[[int], None], batches: Sequence[int], doing: str) -> None:
+    """Give each core batches of its own, which for a small network is much faster than sharing out each product."""
+    cores = torch.get_num_threads()
+    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        for job in progress([pool.submit(work, batch) for batch in batches], doing):
+            job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
+from torch.optim.adamw import adamw
 
 from citycast.errors import InputError
 from citycast.learning.device import mixed_precision
@@ -56,6 +57,32 @@ class Outcome:
         return self.best_loss < self.first_loss
 
 
+class _AdamW:
+    """PyTorch's own update, without its optimiser class, which takes seconds to import a compiler that is not used."""
+
+    def __init__(self, parameters: list[torch.nn.Parameter], weight_decay: float) -> None:
+        self.parameters, self.weight_decay = parameters, weight_decay
+        self.states = [
+            {
+                "step": torch.zeros((), device=p.device),
+                "exp_avg": torch.zeros_like(p),
+                "exp_avg_sq": torch.zeros_like(p),
+            }
+            for p in parameters
+        ]
+
+    @torch.no_grad()
+    def step(self, learning_rate: float) -> None:
+        used = [
+            (parameter, parameter.grad, state["exp_avg"], state["exp_avg_sq"], state["step"])
+            for parameter, state in zip(self.parameters, self.states, strict=True)
+            if parameter.grad is not None
+        ]
+        parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
+        rates = {"lr": learning_rate, "weight_decay": self.weight_decay, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+        adamw(parameters, gradients, means, squares, [], steps, fused=True, amsgrad=False, maximize=False, **rates)  # type: ignore[arg-type]
+
+
 def train(
     network: torch.nn.Module,
     batch_loss: Callable[[np.random.Generator], torch.Tensor],
@@ -68,7 +95,7 @@ def train(
     from the generator it is given, which is keyed by the step: a resumed run sees the batches it would have seen.
     """
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(parameters, plan.learning_rate, weight_decay=plan.weight_decay, fused=True)
+    optimiser = _AdamW(parameters, plan.weight_decay)
     outcome, best = Outcome(), _snapshot(network)
 
     def validate() -> float:
@@ -86,17 +113,15 @@ def train(
 
     with torch.random.fork_rng():
         while _share_done(plan, outcome) < 1 and not outcome.converged:
-            for group in optimiser.param_groups:
-                group["lr"] = _learning_rate(plan, outcome)
             generator = np.random.default_rng([plan.seed, outcome.steps])
             torch.manual_seed(int(generator.integers(2**62)))
             network.train()
             with mixed_precision(parameters[0].device, plan.bfloat16):
                 loss = batch_loss(generator)
-            optimiser.zero_grad()
+            network.zero_grad()
             loss.backward()
             if torch.nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
-                optimiser.step()
+                optimiser.step(_learning_rate(plan, outcome))
             outcome.steps += 1
             outcome.seconds = time.monotonic() - began
 
@@ -142,19 +167,17 @@ def _keep(
     path: Path,
     fingerprint: str,
     network: torch.nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimiser: _AdamW,
     outcome: Outcome,
     best: Weights,
 ) -> None:
-    groups = {"now": _snapshot(network), "best": best, **optimiser.state_dict()["state"]}
+    groups = {"now": _snapshot(network), "best": best, **{str(i): state for i, state in enumerate(optimiser.states)}}
     tensors = {f"{group}/{name}": value.contiguous() for group in groups for name, value in groups[group].items()}
     with replacing(path, private=True) as draft:
         save_file(tensors, draft, {"outcome": json.dumps(asdict(outcome)), "fingerprint": fingerprint})
 
 
-def _resume(
-    path: Path, fingerprint: str, network: torch.nn.Module, optimiser: torch.optim.Optimizer
-) -> tuple[Outcome, Weights]:
+def _resume(path: Path, fingerprint: str, network: torch.nn.Module, optimiser: _AdamW) -> tuple[Outcome, Weights]:
     groups: dict[str, Weights] = {}
     try:
         with safe_open(path, "pt") as file:
@@ -167,6 +190,7 @@ def _resume(
     except SafetensorError as error:
         raise InputError(f"{path} is not a checkpoint ({error}); name another file.") from error
     network.load_state_dict(groups.pop("now"), strict=False)
-    best = groups.pop("best")
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": {int(k): state for k, state in groups.items()}})
-    return Outcome(**json.loads(notes["outcome"])), best
+    for number, state in enumerate(optimiser.states):
+        for name, value in groups.get(str(number), {}).items():
+            state[name].copy_(value)
+    return Outcome(**json.loads(notes["outcome"])), groups["best"]

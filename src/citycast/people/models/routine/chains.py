@@ -32,7 +32,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 _WHERE, _RARE, _LENGTH, _PICK, _DIRECTION = range(5)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath=True)
 def draw_days(
     first: int,
     last: int,

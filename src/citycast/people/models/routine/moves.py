@@ -58,7 +58,7 @@ def wake(walk: Array) -> None:
     walk[0].moves_today, walk[0].visited_today = 0, 1 << min(walk[0].place, ELSEWHERE)
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, inline="always")
 def describe_stay(walk: Array, memory: Array, slot: int, slots: int, features: Array) -> None:
     now, own = walk[0], memory[0]
     hours, is_home = min(now.stayed * 24 / slots, 12), now.place == own.home
@@ -74,17 +74,19 @@ def describe_moves(walk: Array, memory: Array, slot: int, slots: int, features: 
     """Write `features` [choice, MOVE_FEATURES]."""
     now, own = walk[0], memory[0]
     features[:] = 0
-    out, back = 0, 0
-    for move in range(own.moves if now.place != NEW else 0):
-        if own.origin[move] == now.place:
-            features[min(own.destination[move], ELSEWHERE), 0] += 1
+    out, back, here = 0, 0, now.place
+    origins, destinations, slots_moved = own.origin, own.destination, own.slot
+    for move in range(own.moves if here != NEW else 0):
+        if origins[move] == here:
+            choice, slots_apart = min(destinations[move], ELSEWHERE), abs(int(slots_moved[move]) - slot)
+            features[choice, 0] += 1
+            features[choice, 10] += 1 / (1 + (min(slots_apart, slots - slots_apart) * 24 / slots) ** 2 / 2)
             out += 1
-            hours = min(abs(int(own.slot[move]) - slot), slots - abs(int(own.slot[move]) - slot)) * 24 / slots
-            features[min(own.destination[move], ELSEWHERE), 10] += 1 / (1 + hours**2 / 2)
-        elif own.destination[move] == now.place:
-            features[min(own.origin[move], ELSEWHERE), 1] += 1
+        elif destinations[move] == here:
+            features[min(origins[move], ELSEWHERE), 1] += 1
             back += 1
-    is_rare, rare_arrivals = now.place >= ELSEWHERE, own.moves
+    is_rare, rare_arrivals = here >= ELSEWHERE, own.moves
+    never_out, never_back = math.log(4 / (out + 4)), math.log(8 / (back + 8))
     for choice in range(CHOICES):
         if own.places <= choice < ELSEWHERE:
             continue
@@ -92,9 +94,12 @@ def describe_moves(walk: Array, memory: Array, slot: int, slots: int, features: 
         arrivals = own.arrivals[choice] if choice < CANDIDATES else rare_arrivals
         rare_arrivals -= arrivals
         usual = (arrivals + 0.5) / (own.moves + 2)
-        row[0] = math.log((row[0] / usual + 4) / (out + 4))
-        row[1] = math.log((row[1] / usual + 8) / (back + 8))
-        row[10], row[11] = math.log(1 + 2 * row[10]), row[10] > 0 and choice != ELSEWHERE
+        if row[0]:
+            row[0], row[10], row[11] = math.log(row[0] / usual / 4 + 1), math.log(1 + 2 * row[10]), choice != ELSEWHERE
+        if row[1]:
+            row[1] = math.log(row[1] / usual / 8 + 1)
+        row[0] += never_out
+        row[1] += never_back
         to = own.home if choice == ELSEWHERE else choice
         apart = math.sqrt((own.east[to] - now.east) ** 2 + (own.north[to] - now.north) ** 2)
         far = math.log(1 + min(apart, 300))

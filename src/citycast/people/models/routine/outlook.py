@@ -7,7 +7,7 @@ import torch
 
 from citycast.arrays import Array
 from citycast.chance import day_keys, uniforms
-from citycast.messages import progress
+from citycast.learning.device import side_by_side
 from citycast.people.models.routine.chains import SCORE_STEP, draw_days
 from citycast.people.models.routine.city import City
 from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE, MEMORY, PLACES
@@ -38,12 +38,15 @@ class Outlook:
         staying, moving = (w.detach().cpu().numpy().copy() for w in (network.stay_weights, network.move_weights))
         self.weights = (staying, moving * MOVE_SCALE + MOVE_LEAN)
         calendar, size = calendar_of(past, days), max(SLOTS_PER_BATCH // (days * past.slots), 1)
-        for first in progress(range(0, shape[0], size), "Forecasting"):
+
+        def score(first: int) -> None:
             people = np.arange(first, min(first + size, shape[0]))
             origins = np.full(len(people), past.days)
             batch = Batch.of(past, calendar, people, origins, origins[:, None] + np.arange(days))
             with torch.inference_mode():
                 self._keep(people, batch.memories, network(batch).cpu())
+
+        side_by_side(score, range(0, shape[0], size), "Forecasting")
 
     def _keep(self, people: Array, memories: Array, scores: torch.Tensor) -> None:
         being, stay, go = scores
@@ -69,12 +72,15 @@ class Outlook:
         return cells
 
     def _moods(self, seed: int, first_day: int) -> Array:
-        """One for each day, shared by everyone. Part of it lasts for the whole future, as a drifting city's would."""
-        city = np.zeros(1, np.int64)
-        keys = np.append(day_keys(city, seed, first_day, self.days), day_keys(city, seed, 0, 1))
+        """One for each day, shared by everyone. Part of it lasts for the whole future, as a drifting city's would.
+
+        Seeds come in pairs of opposite moods, so that the mean of a few futures is not itself in a mood.
+        """
+        city, pair, sign = np.zeros(1, np.int64), seed // 2, 1 - 2 * (seed % 2)
+        keys = np.append(day_keys(city, pair, first_day, self.days), day_keys(city, pair, 0, 1))
         *daily, lasting = (NormalDist().inv_cdf(max(chance, 1e-9)) for chance in uniforms(keys, 0))
         mixed = np.sqrt(1 - LASTING_MOOD_SHARE) * np.array(daily) + np.sqrt(LASTING_MOOD_SHARE) * lasting
-        return np.asarray(MOOD_PER_SPREAD * self.city.day_spread * mixed)
+        return np.asarray(sign * MOOD_PER_SPREAD * self.city.day_spread * mixed)
 
 
 def _best_guess(memories: Array, chance: torch.Tensor) -> tuple[Array, Array]:

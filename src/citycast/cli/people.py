@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from citycast.cli import options as o
+from citycast.cli import people_analyses
+from citycast.cli import people_options as p
 
 app = typer.Typer(help="Where each person goes.", no_args_is_help=True)
+app.add_typer(people_analyses.app)
 
-_MODEL_HELP = "A built-in name, a saved folder, or module:Class."
-Model = Annotated[str | None, typer.Option(help=_MODEL_HELP, show_default="routine")]
 RadiusM = Annotated[float | None, typer.Option(help="How far a stay's pings lie from its first.", show_default="300")]
 MinMinutes = Annotated[float | None, typer.Option(help="The shortest stay.", show_default="10")]
 
@@ -62,7 +63,7 @@ def timelines(
 def fit(
     records: o.Records,
     out: o.OutFolder,
-    model: Model = None,
+    model: p.Model = None,
     option: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the model.")] = None,
     max_minutes: o.MaxMinutes = None,
     cell_m: o.CellM = None,
@@ -88,8 +89,10 @@ def fit(
 @app.command()
 def evaluate(
     records: o.Records,
-    model: Annotated[list[str] | None, typer.Option(help=f"{_MODEL_HELP} Repeat to compare.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help=f"{p.MODEL_HELP} Repeat to compare.")] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="A table of every score.")] = None,
+    report: Annotated[Path | None, typer.Option(help="A page of the scores: .html.")] = None,
+    zones: p.Zones = None,
     max_minutes: o.MaxMinutes = None,
     cell_m: o.CellM = None,
     slot_minutes: o.SlotMinutes = None,
@@ -100,18 +103,23 @@ def evaluate(
 ) -> None:
     """Score models beside the simple rules on the last 30% of the days."""
     from citycast import people
+    from citycast.report.people_scores import write_evaluation
     from citycast.report.text import people_scores
     from citycast.tables.output import check_table_path, write_table
 
     if out:
         check_table_path(out, inputs=records)
+    if report:
+        p.check_other_output(report, ".html", records)
     grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
     scores = people.evaluate(
-        people.timelines(records, **grid), **o.given(models=model or None, max_minutes=max_minutes)
+        people.timelines(records, **grid), **o.given(models=model or None, max_minutes=max_minutes, zones=zones)
     )
     print(people_scores(scores))
     if out:
         write_table(scores, out)
+    if report:
+        write_evaluation(scores, report)
 
 
 @app.command()
@@ -119,8 +127,16 @@ def forecast(
     records: o.Records,
     out: o.OutFolder,
     days: Annotated[int | None, typer.Option(help="From 1 to 15.", show_default="7")] = None,
-    start: Annotated[str | None, typer.Option(help="A date.", show_default="where the data ends")] = None,
-    model: Model = None,
+    start: p.Start = None,
+    zones: p.Zones = None,
+    zone_column: p.ZoneColumns = None,
+    period: Annotated[
+        str | None, typer.Option(help=p.PERIOD_HELP, show_default="the finest that can be shared")
+    ] = None,
+    population: p.Population = None,
+    samples: p.Samples = None,
+    min_people: p.MinPeople = None,
+    model: p.Model = None,
     max_minutes: o.MaxMinutes = None,
     cell_m: o.CellM = None,
     slot_minutes: o.SlotMinutes = None,
@@ -129,11 +145,13 @@ def forecast(
     date_format: o.DateFormat = None,
     column: o.Columns = None,
 ) -> None:
-    """Forecast everyone's next days, and say how far to trust it."""
+    """Forecast everyone's next days, with flows, presence and a report that are safe to send."""
     from citycast.jobs.people_forecast import forecast_people
 
     grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
-    print(forecast_people(records, out, grid, **o.given(days=days, start=start, model=model, max_minutes=max_minutes)))
+    ahead = o.given(days=days, start=start, model=model, max_minutes=max_minutes)
+    aggregates = o.given(period=period, samples=samples, min_people=min_people)
+    print(forecast_people(records, out, grid, **ahead, **aggregates, **p.places(zones, zone_column, population)))
 
 
 def _typed(text: str) -> Any:

@@ -1,4 +1,4 @@
-"""The main job on a simulated city, whose records are kept as an example of the input."""
+"""The main job on a simulated city, whose records and districts are kept as examples of the input."""
 
 from pathlib import Path
 
@@ -9,7 +9,9 @@ from citycast.tables.output import write_table
 
 
 def demo_people(out: Path, **city_options: int) -> str:
-    records = out / "simulated_records.csv"
+    records, districts = out / "simulated_records.csv", out / "simulated_districts.csv"
     log.info("Simulating a city into %s", records)
-    write_table(simulate.city(**city_options).pings, records)  # type: ignore[arg-type]
-    return forecast_people(records, out, {})
+    city = simulate.city(**city_options)  # type: ignore[arg-type]
+    write_table(city.pings, records)
+    write_table(city.districts, districts)
+    return forecast_people(records, out, {}, zones=districts, population=districts)

@@ -61,18 +61,10 @@ def presence(
     """
     panel = announced_panel(subject, samples)
     zoning = Zoning(panel.timelines, zones)
-    count = PresenceCount(scaled(panel, zoning, population), zoning)
+    count = PresenceCount(scaled(panel, zoning, population), zoning, zeros=zeros)
     count.panel.count([count])
-    table = count.table()
-    if zeros:
-        areas = zoning.zones.ids(np.union1d(zoning.keys, zoning.zones.listed))
-        every = table.select(pl.col("time").unique(maintain_order=True)).join(
-            areas.to_frame(), how="cross", maintain_order="left_right"
-        )
-        table = (
-            every.join(table, on=["area", "time"], how="left", maintain_order="left").select(table.columns).fill_null(0)
-        )
-    return table
+    log.info("%s", count.meaning)
+    return count.table()
 
 
 def od_matrix(flows: pl.DataFrame, *, absent: float | None = 0) -> pl.DataFrame:
@@ -125,8 +117,14 @@ class OdCount:
 
 
 class PresenceCount:
-    def __init__(self, panel: Panel, zoning: Zoning) -> None:
-        self.panel, self.zoning, self.tally = panel, zoning, Tally()
+    def __init__(self, panel: Panel, zoning: Zoning, *, zeros: bool = False) -> None:
+        self.panel, self.zoning, self.zeros, self.tally = panel, zoning, zeros, Tally()
+
+    @property
+    def meaning(self) -> str:
+        scale = "" if self.panel.weights is None else ", and `population` is that count scaled up"
+        slot, zones = self.panel.timelines.slot_minutes, self.zoning.zones.label
+        return f"`people` are those in the data who spent most of a {slot}-minute slot in one of the {zones}{scale}."
 
     def add(self, visits: Visits) -> None:
         slots, starts = self.panel.timelines.slots, visits.day_starts
@@ -140,7 +138,14 @@ class PresenceCount:
         area = self.zoning.zones.ids(np.sort(self.zoning.keys)).gather(rank)
         where = pl.DataFrame({"area": area, "time": self.panel.times(slot * self.panel.timelines.slot_minutes)})
         scaled_count = [] if self.panel.weights is None else [pl.col("amount").alias("population")]
-        return where.hstack(rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order])
+        table = where.hstack(rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order])
+        if not self.zeros:
+            return table
+        areas = self.zoning.zones.ids(np.union1d(self.zoning.keys, self.zoning.zones.listed)).to_frame()
+        every = table.select(pl.col("time").unique().sort()).join(areas, how="cross", maintain_order="left_right")
+        return (
+            every.join(table, on=["area", "time"], how="left", maintain_order="left").select(table.columns).fill_null(0)
+        )
 
 
 def what_a_trip_is(panel: Panel) -> str:

@@ -4,7 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from citycast.people.evaluation import SCHEMA, run_trial, scored
+from citycast.people.city_scores import CityScorer
+from citycast.people.evaluation import SAMPLES, SCHEMA, run_trial, scored
 from citycast.people.models.habit import Habit
 from citycast.people.timeline import Timelines
 
@@ -25,9 +26,9 @@ def backtest(past: Timelines, model: Any, label: str, days: int) -> pl.DataFrame
     held, sample, rows = held_out_days(past), past.at_most(PEOPLE), []
     ahead = min(days, held)
     for name, candidate in {label: model, "habit": Habit()}.items() if held else ():
-        trial = run_trial(
-            sample, candidate, range(past.days - ahead, past.days - held - 1, -ahead)[::-1], ahead, samples=1
-        )
+        origins = range(past.days - ahead, past.days - held - 1, -ahead)[::-1]
+        trial = run_trial(sample, candidate, origins, ahead, samples=SAMPLES if name == label else 0)
+        found = [*scored(trial), *(CityScorer(sample).rows(None, trial.samples) if name == label else ())]
         horizon = "day" if ahead == 1 else "week" if ahead == 7 else f"{ahead} days"
-        rows += [{"model": name, "horizon": horizon, **row} for row in scored(trial)]
+        rows += [{"model": name, "horizon": horizon, **row} for row in found]
     return pl.DataFrame(rows, SCHEMA)

@@ -1,7 +1,7 @@
 """Scaling a panel of phones up to a city, by the population of each home zone."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ from citycast.errors import InputError, require_between
 from citycast.messages import log
 from citycast.people.panel import Panel
 from citycast.people.zoning import Zoning
-from citycast.space.zones import OUTSIDE, OUTSIDE_KEY
+from citycast.space.zones import OUTSIDE, OUTSIDE_KEY, Zones
 from citycast.space.zones_files import ID_NAMES, id_column, read_layer
 from citycast.tables.columns import Roles, find_columns, listed, missing_column
 from citycast.tables.values import parse_ids, parse_numbers
@@ -25,27 +25,45 @@ ROLES: Roles = {"area": ID_NAMES, "population": ("pop", "residents", "inhabitant
 MAX_POPULATION = 10**10
 
 
-def residents_by_zone(population: Population, zoning: Zoning, homes: Array) -> Array:
-    """By zone number. A total is shared out as the `homes` within the zones are. A zone with no figure is NaN."""
+@dataclass(frozen=True)
+class Census:
+    """A population that has been read and checked."""
+
+    keys: Array
+    residents: Array
+
+
+def read_population(population: Population, zones: Zones) -> Census | float | None:
+    if population is None or isinstance(population, Census):
+        return population
     if isinstance(population, Real):
         require_between("population", float(population), 1, MAX_POPULATION)
-        phones = np.where(zoning.keys == OUTSIDE_KEY, np.nan, np.bincount(homes, minlength=len(zoning.keys)))
-        return phones * float(population) / max(np.nansum(phones), 1)
-    ids, residents = _read(population, zoning)
-    keys = zoning.zones.keys_of(ids)
+        return float(population)
+    ids, residents = _read(population, zones)
+    keys = zones.keys_of(ids)
     is_known = (keys != OUTSIDE_KEY) | (ids == OUTSIDE).to_numpy()
     if not residents[is_known].sum():
-        example = zoning.zones.ids(zoning.keys[homes[:1]]).to_list()
         raise InputError(
-            f"The population, with ids such as {listed(ids.head(3).to_list())}, gives no residents to any zone, "
-            f"with ids such as {listed(example)}; give the zones that it refers to, or one number for the city."
+            f"The population, with ids such as {listed(ids.head(3).to_list())}, gives no residents to any of the "
+            f"{zones.label}; give the zones that it refers to, or one number for the whole city."
         )
-    if not is_known.all():
-        unknown = ids.filter(~is_known).to_list()
+    if unknown := ids.filter(~is_known).to_list():
         log.warning("Dropped %s of the population's rows: no such zone (%s)", f"{len(unknown):,}", listed(unknown, 5))
-    numbers = zoning.numbers_of_keys(keys[is_known])
+    return Census(keys[is_known], residents[is_known])
+
+
+def residents_by_zone(population: Population, zoning: Zoning, homes: Array) -> Array:
+    """By zone number, NaN where there is no figure. A total is shared out as the `homes` within the zones are."""
+    census = read_population(population, zoning.zones)
+    if not isinstance(census, Census):
+        phones = np.bincount(homes, minlength=len(zoning.keys)).astype(np.float64)
+        if census is None:
+            return phones
+        phones[zoning.keys == OUTSIDE_KEY] = np.nan
+        return np.asarray(phones * census / max(np.nansum(phones), 1))
+    numbers = zoning.numbers_of_keys(census.keys)
     by_zone = np.full(len(zoning.keys), np.nan)
-    by_zone[numbers] = residents[is_known]
+    by_zone[numbers] = census.residents
     return by_zone
 
 
@@ -77,7 +95,7 @@ def scaled(panel: Panel, zoning: Zoning, population: Population) -> Panel:
     return replace(panel, weights=weights)
 
 
-def _read(population: Population, zoning: Zoning) -> tuple[pl.Series, Array]:
+def _read(population: Population, zones: Zones) -> tuple[pl.Series, Array]:
     if isinstance(population, Mapping):
         population = pl.DataFrame(
             {"area": list(map(str, population)), "population": list(population.values())}, strict=False
@@ -91,7 +109,7 @@ def _read(population: Population, zoning: Zoning) -> tuple[pl.Series, Array]:
     if not texts:
         raise missing_column("area", rows.columns, called)
     # Whatever its name, the column of ids is the one that names the zones.
-    name = max(texts, key=lambda text: (_zones_named(rows[text], zoning), text == likeliest))
+    name = max(texts, key=lambda text: (_zones_named(rows[text], zones), text == likeliest))
     table = pl.DataFrame({"area": parse_ids(rows[name]), "population": parse_numbers(rows[column]).fill_nan(None)})
     if blank := len(table) - len(table := table.drop_nulls()):
         log.warning("Dropped %s of the rows of %s: no zone or no population", f"{blank:,}", called)
@@ -101,5 +119,5 @@ def _read(population: Population, zoning: Zoning) -> tuple[pl.Series, Array]:
     return table["area"], table["population"].to_numpy()
 
 
-def _zones_named(column: pl.Series, zoning: Zoning) -> int:
-    return len(np.setdiff1d(zoning.zones.keys_of(parse_ids(column)), [OUTSIDE_KEY]))
+def _zones_named(column: pl.Series, zones: Zones) -> int:
+    return len(np.setdiff1d(zones.keys_of(parse_ids(column)), [OUTSIDE_KEY]))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.people.aggregates import OdCount, PresenceCount
 from citycast.people.panel import Panel
@@ -53,11 +54,12 @@ class CityScorer:
         self._timelines, self._cells = timelines, Zoning(timelines)
         self._zones = Zoning(timelines, blocks if zones is None else zones)
 
-    def rows(self, best: Comparison, samples: Sequence[Comparison]) -> Iterator[dict[str, Any]]:
+    def rows(self, best: Comparison | None, samples: Sequence[Comparison]) -> Iterator[dict[str, Any]]:
         """Sampled futures are scored by their mean, as `od` reports them."""
-        whole = best.whole
-        truth = self._tables([best.truth], whole)
-        for future, pairs in (("best", [best]), ("sample", samples)):
+        first = best or samples[0]
+        whole = first.whole
+        truth = self._tables([first.truth], whole)
+        for future, pairs in (("best", [best] if best else []), ("sample", samples)):
             if not pairs:
                 continue
             guess = self._tables([pair.guess for pair in pairs], whole)
@@ -71,12 +73,12 @@ class CityScorer:
             if len(pairs) > 1:
                 found["FlowCover"] = coverage(truth["Zone"], guess["Zone"], "trips")
                 found["PresenceCover"] = coverage(truth["Presence"], guess["Presence"], "people")
-            scored = {"future": future, "people": int(whole.any(1).sum()), "slots": int(best.observed.sum())}
+            scored = {"future": future, "people": int(whole.any(1).sum()), "slots": int(first.observed.sum())}
             yield from (
                 {**scored, "metric": name, "value": value if whole.any() else None} for name, value in found.items()
             )
 
-    def _tables(self, futures: Sequence[Any], counted: Any) -> dict[str, pl.DataFrame]:
+    def _tables(self, futures: Sequence[Array], counted: Array) -> dict[str, pl.DataFrame]:
         panel = Panel(
             self._timelines, self._timelines.first_day, counted, futures.__getitem__, len(futures), len(futures) > 1
         )
@@ -97,7 +99,7 @@ def _between_zones(flows: pl.DataFrame) -> pl.DataFrame:
     return between.group_by(_PAIR).agg(pl.col("trips").sum())
 
 
-def _aligned(left: pl.DataFrame, right: pl.DataFrame, keys: list[str], value: str) -> Any:
+def _aligned(left: pl.DataFrame, right: pl.DataFrame, keys: list[str], value: str) -> Array:
     """[2, row] the values of both on the keys of either, in one order whatever the tables' own."""
     both = left.select(*keys, value).join(right.select(*keys, other=value), on=keys, how="full", coalesce=True)
     return both.sort(keys).select(value, "other").fill_null(0).to_numpy().astype(np.float64).T

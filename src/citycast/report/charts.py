@@ -96,8 +96,12 @@ def bars(
     *,
     title: str | None = None,
     spell: Callable[[float], str] = number,
+    faint: Sequence[str] = (),
 ) -> Markup:
-    """A row for each label, and in it a bar for each series. Values are not negative; None shows a dash."""
+    """A row for each label, and in it a bar for each series. Values are not negative; None shows a dash.
+
+    The series named in `faint` are context, and grey.
+    """
     longest = max((value or 0 for values in series.values() for value in values), default=0) or 1
     rows = [
         (
@@ -109,7 +113,7 @@ def bars(
         )
         for label, *row in zip(labels, *series.values(), strict=True)
     ]
-    looks = {name: f"c{position % COLOURS}" for position, name in enumerate(series)}
+    looks = {name: "faint" if name in faint else f"c{position % COLOURS}" for position, name in enumerate(series)}
     return render("bars", title=title, rows=rows, looks=list(looks.values()), legend=looks if len(looks) > 1 else {})
 
 

@@ -1,6 +1,6 @@
 """Scores of people's forecasts, for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -15,7 +15,7 @@ CITY_LEGEND = (
     "R2, CPC: agreement of the flows between cells or zones (1 is best). Motifs, DailyDist, Departures: divergence of "
     "the whole city's shares (0 is best). FlowCover, PresenceCover: how often the 80% intervals held the truth."
 )
-_LEGEND = (
+PEOPLE_LEGEND = (
     "Acc: share of observed slots in the right cell. DevDist: mean km off. TravelDist, DepartTime: divergence from "
     "each person's true trips (0 is best, 0.693 worst). Trips: forecast over true. GeoBleu (1 is best) and DTW (km a "
     "day): the HuMob challenges' scores. Brackets: 95% intervals over people."
@@ -31,17 +31,21 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 def people_scores(scores: pl.DataFrame) -> str:
     """The result of `people.evaluate`."""
-    parts = []
+    parts = [f"{title}\n" + "\n\n".join(map(aligned, tables)) for title, tables in people_score_tables(scores)]
+    return "\n\n".join([*parts, PEOPLE_LEGEND, CITY_LEGEND])
+
+
+def people_score_tables(scores: pl.DataFrame) -> Iterator[tuple[str, list[list[list[str]]]]]:
+    """Titles, each with its tables of a header and rows."""
     overall = scores.filter(pl.col("horizon").is_not_null(), pl.col("days_ahead").is_null())
     for (horizon, future), part in overall.group_by("horizon", "future", maintain_order=True):
         kind = "best guess" if future == "best" else "sampled futures"
         title = f"Next {horizon}, {kind} ({part['people'].max():,} people, {part['slots'].max():,} observed slots)"  # type: ignore[str-bytes-safe]
-        parts.append(f"{title}\n{_by_model(part, 'metric', _COLUMNS[str(future)])}")
-        parts.append(_by_model(part, "metric", CITY_METRICS + (COVER_METRICS if future == "sample" else ())))
+        city = CITY_METRICS + (COVER_METRICS if future == "sample" else ())
+        yield title, [_by_model(part, "metric", metrics) for metrics in (_COLUMNS[str(future)], city)]
     if len(daily := scores.filter(pl.col("days_ahead").is_not_null(), metric="Acc")):
-        table = _by_model(daily.with_columns(low=None), "days_ahead", daily["days_ahead"].unique().sort().to_list())
-        parts.append(f"Acc by days ahead\n{table}")
-    return "\n\n".join([*parts, _LEGEND, CITY_LEGEND])
+        days = daily["days_ahead"].unique().sort().to_list()
+        yield "Acc by days ahead", [_by_model(daily.with_columns(low=None), "days_ahead", days)]
 
 
 def people_backtest(scores: pl.DataFrame, held_out_days: int) -> str:
@@ -62,10 +66,10 @@ def people_backtest(scores: pl.DataFrame, held_out_days: int) -> str:
     return text + (f" Sampled futures made {trips['value']:.2f} times the true number of trips." if trips else "")
 
 
-def _by_model(scores: pl.DataFrame, key: str, columns: Sequence[Any]) -> str:
+def _by_model(scores: pl.DataFrame, key: str, columns: Sequence[Any]) -> list[list[str]]:
     cells = {(row["model"], row[key]): _with_interval(row) for row in scores.iter_rows(named=True)}
     models = scores["model"].unique(maintain_order=True)
-    return aligned([["model", *map(str, columns)], *([m, *(cells[m, column] for column in columns)] for m in models)])
+    return [["model", *map(str, columns)], *([m, *(cells[m, column] for column in columns)] for m in models)]
 
 
 def _with_interval(row: dict[str, Any]) -> str:

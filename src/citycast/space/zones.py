@@ -145,6 +145,12 @@ class Blocks(Zones):
     def _ids(self, keys: Array) -> pl.Series:
         return pl.Series(keys).cast(pl.String)
 
+    def names(self, keys: Array) -> pl.Series:
+        """Where each centre is."""
+        where = "{1:.4f}, {0:.4f}" if self.geographic else "x {0:,.0f}, y {1:,.0f}"
+        names = pl.Series("name", map(where.format, *self.centres(keys)), pl.String)
+        return names.scatter(np.flatnonzero(keys == OUTSIDE_KEY), OUTSIDE)
+
     def _outlines(self, keys: Array) -> Array:
         import shapely
 

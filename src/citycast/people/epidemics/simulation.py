@@ -125,10 +125,7 @@ def _check(disease: Mapping[str, float], mixing: str, runs: int, seed: int, scen
 
 
 def _residents(population: Population, zoning: Zoning, homes: Array) -> Array:
-    phones = np.bincount(homes, minlength=len(zoning.keys))
-    residents = (
-        phones.astype(float) if population is None else np.nan_to_num(residents_by_zone(population, zoning, homes))
-    )
+    residents = np.nan_to_num(residents_by_zone(population, zoning, homes))
     if residents.sum() < 1:
         raise InputError("Nobody lives in the zones; check the zones and their population.")
     if unseen := np.delete(residents, homes).sum() / residents.sum():

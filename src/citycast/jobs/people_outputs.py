@@ -1,0 +1,208 @@
+"""The aggregates of the main job: all of them for `private/`, and what is safe to send for `share/`."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from citycast.messages import log
+from citycast.people.aggregates import OdCount, PresenceCount, od_matrix, what_an_interval_is
+from citycast.people.census import Population, scaled
+from citycast.people.coarsening import RELEASED_SHARE, finest_release
+from citycast.people.forecasting import Forecast
+from citycast.people.panel import Panel, announced_panel, filled_share
+from citycast.people.patterns import DistanceCount, MotifCount, TripCount
+from citycast.people.periods import periods_of
+from citycast.people.privacy import MIN_PEOPLE, amount_in, people_step, safe_rows, withheld_share
+from citycast.people.recent import beside, recent_panel
+from citycast.people.timeline import SILENT_DAYS
+from citycast.people.zoning import Zoning
+from citycast.report.parts import number, percent, write_page
+from citycast.report.people_forecast import CityTables, Setting, forecast_page, withheld_page
+from citycast.report.people_scores import is_of_enough_people
+from citycast.space.zones import Zones
+from citycast.tables.output import replacing, write_table
+
+COMPLETE_REPORT = "private/complete_report.html"
+OPTIONAL_FILES = (COMPLETE_REPORT, "share/od_matrix.csv")
+FEWEST_USEFUL_ZONES = 4
+LARGEST_MATRIX_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked of the aggregates."""
+
+    zones: Zones | None = None
+    period: str | None = None
+    population: Population = None
+    samples: int | None = None
+    min_people: int = MIN_PEOPLE
+
+
+def write_aggregates(
+    forecast: Forecast, choices: Choices, model: str, backtest: pl.DataFrame, held_out_days: int, out: Path
+) -> dict[str, Any]:
+    """Fill the two folders, and return what `run.json` should say of it."""
+    panel, min_people = announced_panel(forecast, choices.samples), choices.min_people
+    own = Zoning(panel.timelines, choices.zones)
+    shared, period = finest_release(panel, own if choices.zones else None, choices.period, min_people)
+    panel = scaled(panel, own, choices.population)
+    zonings = [own] if shared.zones == own.zones else [own, shared]
+    flows, present = [OdCount(panel, z, period) for z in zonings], [PresenceCount(panel, z) for z in zonings]
+    trips, motifs, distances = patterns = _pattern_counts(panel)
+    panel.count([*flows, *present, *patterns])
+
+    od, presence = _write_private(flows.pop(0) if len(flows) > 1 else flows[0], present[0], out / "private")
+    if len(zonings) > 1:
+        od, presence = flows[-1].table(), present[-1].table()
+    recent = recent_panel(panel)
+    city_trips = trips.table()
+    before = _recent_tables(recent, (city_trips, motifs.table(), distances.table()))
+    complete = CityTables(od, presence, city_trips, motifs.table(), distances.table(), *before)
+    released = CityTables(*(safe_rows(getattr(complete, field.name), min_people) for field in fields(complete)))
+    withheld = {"trips": withheld_share(od, min_people), "presence": withheld_share(presence, min_people)}
+    advice = _advice(released, withheld["trips"], choices, len(panel.members))
+
+    meaning = [flows[-1].meaning, what_an_interval_is(panel)]
+    protection = _protection(withheld, min_people)
+    facts = [*meaning, *_data_notes(forecast, panel, recent, choices)]
+    periods = (flows[-1].periods.label, city_trips["time"], trips.periods.label)
+    setting = Setting(shared.zones, panel.first_day, panel.days, model, *periods, backtest, held_out_days)
+    _write_shared(released, shared.zones, [*meaning, *protection], out / "share")
+    if len(panel.members) < min_people:
+        html = withheld_page(str(advice))
+    else:
+        tested = backtest if is_of_enough_people(backtest, min_people) else backtest.clear()
+        headline = [
+            *_headline(released, panel, min_people),
+            (percent(withheld["trips"]), "of trips are withheld from the flows"),
+        ]
+        notes = [*facts, *protection]
+        html = forecast_page(
+            released, replace(setting, backtest=tested), headline, notes, is_released=True, banner=advice
+        )
+    write_page(html, out / "share/report.html")
+    if advice:
+        log.warning("%s The complete report is %s.", advice, COMPLETE_REPORT)
+        banner = "Private: nothing is withheld here, so it may show where single people go. Do not pass it on."
+        html = forecast_page(complete, setting, _headline(complete, panel, 1), facts, is_released=False, banner=banner)
+        write_page(html, out / COMPLETE_REPORT, private=True)
+    return {
+        "people": len(panel.members),
+        "samples": panel.futures,
+        "period": period,
+        "private_zones": own.zones.label,
+        "shared_zones": shared.zones.label,
+        "min_people": min_people,
+        "withheld_share": withheld,
+    }
+
+
+def write_notes(lines: list[str], path: Path, *, private: bool = False) -> None:
+    with replacing(path, private=private) as draft:
+        draft.write_text("\n\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _pattern_counts(panel: Panel) -> tuple[TripCount, MotifCount, DistanceCount]:
+    hourly = periods_of("slot" if 60 % panel.timelines.slot_minutes else "1h", panel.days, panel.timelines.slots)
+    return TripCount(panel, hourly), MotifCount(panel), DistanceCount(panel)
+
+
+def _recent_tables(recent: Panel | None, ahead: tuple[pl.DataFrame, ...]) -> list[pl.DataFrame]:
+    if recent is None:
+        return [table.clear().with_columns(week=0) for table in ahead]
+    trips, *others = counts = _pattern_counts(recent)
+    recent.count(counts)
+    seen = pl.Series(recent.times(1440 * np.flatnonzero(recent.counted.any(0)))).implode()
+    on_seen_days = trips.table().filter(pl.col("time").dt.truncate("1d").is_in(seen))
+    return [beside(ahead[0]["time"], on_seen_days), *(count.table() for count in others)]  # type: ignore[attr-defined]
+
+
+def _write_private(flows: OdCount, present: PresenceCount, folder: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
+    od, presence, zones = flows.table(), present.table(), flows.zoning.zones
+    write_table(od, folder / "od.parquet", private=True)
+    write_table(presence, folder / "presence.parquet", private=True)
+    zones.write_geojson(zones.keys_to_draw(presence["area"]), folder / "zones.geojson", private=True)
+    warning = "These files are complete, and show where single people go. Send the folder share/ in their place."
+    write_notes(
+        [warning, flows.meaning, what_an_interval_is(flows.panel), *_COLUMNS], folder / "README.txt", private=True
+    )
+    return od, presence
+
+
+def _write_shared(tables: CityTables, zones: Zones, notes: list[str], folder: Path) -> None:
+    for name, table in (("od", tables.od), ("presence", tables.presence)):
+        for ending in ("parquet", "csv"):
+            write_table(table, folder / f"{name}.{ending}")
+    ends = pl.concat([tables.od["origin"], tables.od["destination"]])
+    if 0 < ends.n_unique() ** 2 * tables.od["time"].n_unique() <= LARGEST_MATRIX_CELLS:
+        write_table(od_matrix(tables.od, absent=None), folder / "od_matrix.csv")
+    zones.write_geojson(zones.keys_to_draw(pl.concat([ends, tables.presence["area"]])), folder / "zones.geojson")
+    write_notes([*notes, *_COLUMNS], folder / "README.txt")
+
+
+_COLUMNS = (
+    "od: trips from origin to destination in the period that starts at time, and the distinct people who make them.",
+    "presence: the people in an area in the slot that starts at time. population, if there, is that count scaled up.",
+    "people are always those in the data, before any scaling. Times are the local wall clock. Zones' ids join to "
+    "area in zones.geojson; outside is anywhere in no zone.",
+)
+
+
+def _headline(tables: CityTables, panel: Panel, min_people: int) -> list[tuple[str, str]]:
+    step = people_step(min_people)
+    people = step * math.floor(len(panel.members) / step + 0.5)
+    # Two digits, since these are rounded or partly withheld.
+    trips = float(f"{tables.trips[amount_in(tables.trips)].sum() / panel.days:.2g}")
+    whose = "by them" if panel.weights is None else "in the whole city"
+    return [(number(people), "people in the data" + (", rounded" if step > 1 else ""))] + [
+        (number(trips), f"trips a day {whose}")
+    ] * bool(trips)
+
+
+def _protection(withheld: dict[str, float], min_people: int) -> list[str]:
+    return [
+        f"Nothing here rests on fewer than {min_people} distinct people. That withholds {percent(withheld['trips'])} of "
+        f"the trips in the flows and {percent(withheld['presence'])} of the presence; a missing value may be "
+        "withheld rather than zero.",
+        f"Counts are rounded to steps of {people_step(min_people)} people, so that no withheld value can be worked "
+        "out by subtraction.",
+    ]
+
+
+def _data_notes(forecast: Forecast, panel: Panel, recent: Panel | None, choices: Choices) -> list[str]:
+    """Shares and not counts, which might be of one person. Warnings may quote the data, so they stay in run.json."""
+    summary, notes = forecast.past.summary, []
+    if panel.weights is not None:
+        by = "evenly" if isinstance(choices.population, float) else "by their home zone"
+        notes.append(f"People are scaled up to the population {by}. Those with phones may not be typical of the rest.")
+    else:
+        notes.append("Counts are of the people in the data, and are not scaled up to the population.")
+    if recent:
+        notes.append(
+            f"In recent weeks, {percent(filled_share(recent))} of the slots were not observed, and were filled in."
+        )
+    if silent := 1 - forecast.is_active.mean():
+        notes.append(f"People silent for {SILENT_DAYS} days or more are left out: {percent(silent)} of all.")
+    dropped = [f"{percent(rows / max(summary.rows, rows))} ({reason})" for reason, rows in summary.dropped.items()]
+    notes.append(f"Rows dropped from the data: {'; '.join(dropped) or 'none'}.")
+    if summary.warnings:
+        notes.append("The run gave warnings, which whoever made it can read in run.json.")
+    return notes
+
+
+def _advice(released: CityTables, withheld: float, choices: Choices, people: int) -> str | None:
+    """Why little can be released, and what would help; None where enough can."""
+    rule = f"A figure is shared only where it rests on {choices.min_people} distinct people"
+    if people < choices.min_people:
+        return f"{rule}, and the data has fewer. Only a larger panel would help."
+    remedies = ["a larger panel", *["larger zones"] * bool(choices.zones), *["a longer period"] * bool(choices.period)]
+    if withheld > 1 - RELEASED_SHARE:
+        return f"{rule}, which withholds {percent(withheld)} of the trips. What would help: {', '.join(remedies)}."
+    if not choices.zones and released.presence["area"].n_unique() < FEWEST_USEFUL_ZONES:
+        return f"{rule}, which leaves only a few zones. What would help: {', '.join(remedies)}."
+    return None

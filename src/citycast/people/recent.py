@@ -1,0 +1,36 @@
+"""The last weeks before a forecast, counted so that they can be set beside it."""
+
+import numpy as np
+import polars as pl
+
+from citycast.people.coverage import COVERED_SHARE
+from citycast.people.panel import Panel, panel_of
+
+WEEKS = 3
+
+
+def recent_panel(forecast: Panel) -> Panel | None:
+    """The same people on the same weekdays. Each day is scaled up for those whose phones were silent on it."""
+    past = forecast.timelines
+    if past.cut_off and not past.cut_off[0]:
+        return None
+    seen = panel_of(past).counted & forecast.counted[:, :1]
+    is_covered = seen.sum(0) >= max(COVERED_SHARE * seen.sum(0).max(), 1)
+    day = np.arange(len(is_covered))
+    first = max(day[is_covered].max(initial=0) + 1 - 7 * WEEKS, 0)
+    counted = (seen & is_covered & ((day - past.days) % 7 < forecast.days))[:, first:]
+    if not counted.any():
+        return None
+    weight = forecast.counted[:, :1] * (1.0 if forecast.weights is None else forecast.weights[:, :1])
+    weights = weight * weight.sum() / np.maximum((weight * counted).sum(0), 1e-9)
+    return Panel(past, past.date_of(first), counted, lambda _: past.cells[:, first:], weights=weights)
+
+
+def beside(forecast_times: pl.Series, recent: pl.DataFrame) -> pl.DataFrame:
+    """Rows of recent days moved to the forecast's `time` in the week, with `week`: 1 for the latest such weekday."""
+    in_week = (pl.col("time").dt.epoch("s") % (7 * 86_400)).alias("in week")
+    latest_first = (
+        pl.col("time").rank("dense", descending=True).over(pl.col("time").dt.weekday(), pl.col("time").dt.time())
+    )
+    rows = recent.with_columns(in_week, week=latest_first).drop("time")
+    return forecast_times.to_frame().with_columns(in_week).join(rows, on="in week").drop("in week").sort("week", "time")

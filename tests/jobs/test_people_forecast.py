@@ -1,0 +1,114 @@
+import json
+import re
+
+import polars as pl
+import pytest
+
+from citycast import InputError
+from citycast.jobs.people_demo import demo_people
+from citycast.jobs.people_forecast import forecast_people
+from citycast.space.zones import zones_from
+from tests.people.made_up import AT_WORK, WEEK, diary
+from tests.people.made_up_zones import crowd, squares
+from tests.report.browser import opened
+
+LONER = diary(*["W" * 3 + "Z" * 3 + "Y" * 3 + "W" * 15] * 14, person="loner-5f3a")
+HOSTILE = ["<script>console.log(1)</script>", "x", "=1+1"]
+
+
+def run(records, out, **options):
+    said = forecast_people(records, out, {}, **{"model": "habit", "days": 2} | options)
+    return said, json.loads((out / "run.json").read_text())
+
+
+def shared_files(out):
+    return {path.name: path.read_bytes() for path in (out / "share").iterdir()}
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("out")
+    run(pl.concat([crowd(41, *WEEK * 2), LONER]), folder)
+    return folder
+
+
+def test_private_is_complete_and_its_owners_alone(out):
+    assert all(path.stat().st_mode & 0o077 == 0 for path in [out / "private", *(out / "private").iterdir()])
+    assert len(pl.read_parquet(out / "private/forecast.parquet")) == 42 * 48
+    assert pl.read_parquet(out / "private/od.parquet")["trips"].sum() == 2 * (41 * 2 + 3)
+    assert pl.read_parquet(out / "private/presence.parquet")["people"].sum() == 42 * 48
+
+
+def test_share_holds_the_crowd_and_no_trace_of_the_loner(out):
+    assert pl.read_parquet(out / "share/od.parquet")["trips"].to_list() == [40] * 4
+    assert pl.read_parquet(out / "share/presence.parquet")["people"].to_list() == [40] * 48
+    theirs = pl.read_parquet(out / "private/presence.parquet").filter(people=1)["area"].unique()
+    assert len(theirs) == 3
+    for content in shared_files(out).values():
+        assert not any(secret.encode() in content for secret in ["loner", "A>B B>C", "A&gt;B B&gt;C", *theirs])
+
+
+def test_share_is_the_same_wherever_and_whenever_the_loner_goes(out, tmp_path):
+    other = diary(*["Q" * 19 + "K" * 2 + "Q" * 3] * 14, person="someone-else")
+    run(pl.concat([crowd(41, *WEEK * 2), other]), tmp_path)
+    assert shared_files(tmp_path) == shared_files(out)
+
+
+def test_outputs_say_what_a_trip_is_and_what_was_withheld(out):
+    for name in ("README.txt", "report.html"):
+        text = (out / "share" / name).read_text(encoding="utf-8")
+        assert "change of 1000 m cell from one 60-minute slot" in text
+        assert "may be withheld rather than zero" in text
+    assert json.loads((out / "run.json").read_text())["aggregates"]["shared_zones"] == "1 km squares"
+
+
+def test_the_users_zones_stay_as_they_are_and_their_names_stay_text(tmp_path):
+    run(crowd(40, *WEEK), tmp_path, zones=squares(HOSTILE), population=4000.0, period="day")
+    assert pl.read_parquet(tmp_path / "share/od.parquet").select("origin", "trips").rows()[:2] == [
+        (HOSTILE[0], 4000),
+        ("=1+1", 4000),
+    ]
+    assert zones_from(tmp_path / "share/zones.geojson", geographic=False).areas.to_list() == HOSTILE
+    for name in ("od.csv", "od_matrix.csv", "presence.csv"):
+        assert set(re.findall(r".?=1\+1", (tmp_path / "share" / name).read_text())) == {"'=1+1"}
+    assert "<td>&lt;script&gt;console.log(1)&lt;/script&gt;</td>" in opened(tmp_path / "share/report.html")
+
+
+@pytest.mark.parametrize(
+    "records", [diary(*WEEK), diary(AT_WORK), diary("...A"), crowd(15, *WEEK)], ids=["one", "a day", "a ping", "15"]
+)
+def test_too_small_a_panel_shares_only_the_reason(tmp_path, records):
+    _, about = run(records, tmp_path)
+    page = (tmp_path / "share/report.html").read_text(encoding="utf-8")
+    assert "Only a larger panel would help" in page
+    assert "2024" not in page.split("<script>")[0].split("</style>")[1]
+    assert pl.read_parquet(tmp_path / "share/presence.parquet").is_empty()
+    assert "Private: nothing is withheld" in (tmp_path / "private/complete_report.html").read_text(encoding="utf-8")
+    assert any("larger panel" in warning for warning in about["data"]["warnings"])
+
+
+def test_fine_zones_that_release_little_say_what_would_help(tmp_path):
+    records = pl.concat(crowd(5, *[home * 9 + "A" * 8 + home * 7] * 7, prefix=home) for home in "BCDEF")
+    run(records, tmp_path, zones=squares("ABCDEF"))
+    assert "What would help: a larger panel, larger zones" in opened(tmp_path / "share/report.html")
+    assert pl.read_parquet(tmp_path / "share/presence.parquet")["area"].unique().to_list() == ["A"]
+    run(crowd(40, *WEEK), tmp_path, zones=squares("ABCDEF"))
+    assert not (tmp_path / "private/complete_report.html").exists()
+
+
+@pytest.mark.parametrize("options", [{"period": "5h"}, {"min_people": 3}, {"population": {"X": 1}}, {"zones": "h3:8"}])
+def test_a_mistake_leaves_the_earlier_result_whole(out, options):
+    before = shared_files(out)
+    with pytest.raises(InputError):
+        run(crowd(20, *WEEK), out, **options)
+    assert shared_files(out) == before
+
+
+def test_the_demo_fills_a_report_that_runs_in_a_browser(tmp_path):
+    demo_people(tmp_path, people=150, days=9)
+    shown = opened(tmp_path / "share/report.html")
+    assert shown.count('<figure class="map">') == 2
+    assert re.search(r'<path d="[^"]+" class="s\d"', shown)
+    assert all(
+        words in shown for words in ("Recent weeks", "The shape of a day", "had the right cell", "were filled in")
+    )

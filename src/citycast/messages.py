@@ -19,3 +19,8 @@ def progress(items: Sequence[Item], doing: str) -> Iterator[Item]:
             log.info("%s: %d%%", doing, 100 * done // len(items))
             reported = time.monotonic()
         yield item
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """`1 day`, `2,000 people`."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

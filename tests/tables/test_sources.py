@@ -69,3 +69,7 @@ def test_damaged_files_are_refused_with_the_cause(tmp_path, name, content, messa
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         read(tmp_path / name)
+
+
+def test_a_pandas_column_of_mixed_types_is_text():
+    assert read(pd.DataFrame({"id": [7, "A7", None], "time": "x"}))["id"].to_list() == ["7", "A7", None]

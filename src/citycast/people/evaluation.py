@@ -69,7 +69,7 @@ def evaluate(
         raise InputError("The data covers one day, which leaves none to test on; give at least two.")
     origins = {"day": (range(first, days), 1), "week": (range(days - 7, first - 1, -7)[::-1], 7)}
     if not origins["week"][0]:
-        log.warning("The last 30%% of the data is %d days, so forecasts of a week are not scored.", days - first)
+        log.warning("The last 30%% of the data is under a week, so forecasts of a week are not scored.")
     rows, city = [], CityScorer(timelines, zones)
     for label, choice in labelled(models).items():
         began = time.perf_counter()

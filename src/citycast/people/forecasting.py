@@ -12,7 +12,7 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError, require_between
-from citycast.messages import log
+from citycast.messages import counted, log
 from citycast.people import layouts
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.models.protocol import Model, Prediction
@@ -41,7 +41,8 @@ class Forecast:
     """bool [person]: not silent for long, and so part of the aggregates."""
 
     def __repr__(self) -> str:
-        return f"Forecast({len(self.past.people):,} people, {self.days} days from {self.start:%Y-%m-%d})"
+        people = counted(len(self.past.people), "person", "people")
+        return f"Forecast({people}, {counted(self.days, 'day')} from {self.start:%Y-%m-%d})"
 
     @property
     def start(self) -> datetime:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import time
 
 import numpy as np
 import polars as pl
@@ -92,6 +93,15 @@ def read_records(
     end = _microseconds(in_zone(rows["end"], zone)) if "end" in rows.columns else start
 
     people, order, bounds = _by_person(rows["person"], summary)
+    if (
+        plain(summary.columns.get("person", "")) == "id"
+        and "person" not in (columns or {})
+        and len(people) == len(rows) > 1
+    ):
+        raise InputError(
+            f"In {summary.source}, id differs on every row, so it seems to name rows and not people; "
+            "name the person column with --column person=NAME."
+        )
     dropped = sum(in_threads(clean_rows, len(people), order, bounds, start, end, x, y, geographic))
     for reason, count in zip(DROP_REASONS, np.asarray(dropped), strict=True):
         summary.drop(reason, count)
@@ -109,13 +119,13 @@ def _chosen(table: Table, named: Mapping[str, str] | None, summary: Summary) -> 
     found = find_columns(table.columns, ROLES, named)
     # scikit-mobility's stays have `datetime` and `leaving_datetime`; calls may have a start alone.
     preferred = ("start", "time") if "end" in found and "time" not in (named or {}) else ("time", "start")
-    time = next((found[role] for role in (*preferred, "date") if role in found), None)
-    if time is None:
+    when = next((found[role] for role in (*preferred, "date") if role in found), None)
+    if when is None:
         raise missing_column("time", table.columns, table.name)
     if "person" not in found:
         raise missing_column("person", table.columns, table.name)
-    chosen = {"person": found["person"], "time": time}
-    chosen |= {role: found[role] for role in ("end", "date") if found.get(role, time) != time}
+    chosen = {"person": found["person"], "time": when}
+    chosen |= {role: found[role] for role in ("end", "date") if found.get(role, when) != when}
     choices = sorted((("lat", "lon"), ("x", "y"), ("geometry",)), key=lambda roles: roles[0] not in (named or {}))
     position = next((roles for roles in choices if all(role in found for role in roles)), None)
     if position is None:
@@ -164,6 +174,12 @@ def _parsed_times(rows: pl.DataFrame, date_format: str | None, summary: Summary)
         times = {name: parse_times(column, date_format) for name, column in saved.items()}
     if "end" in clocks:
         times["end"] = times["end"].dt.offset_by("1d").zip_with(times["end"] < times["time"], times["end"])
+    is_named_date = plain(summary.columns["time"]) in usual_names({"date": ROLES["date"]})
+    if (is_named_date or rows["time"].dtype == pl.Date) and times["time"].dt.time().max() == time():
+        raise InputError(
+            f"{summary.columns['time']} holds dates but no times of day; name the column that has them with "
+            "--column time=NAME."
+        )
     if "utc" in plain(summary.columns["time"]):
         return {name: in_zone(column, "UTC") for name, column in times.items()}
     return times

@@ -10,6 +10,7 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.chance import text_keys
+from citycast.messages import counted
 from citycast.people.gaps import filled, sleeping_cells
 from citycast.space.calendars import is_holiday, weekend_of
 from citycast.space.grid import NO_CELL, Grid
@@ -45,8 +46,9 @@ class Timelines:
 
     def __repr__(self) -> str:
         return (
-            f"Timelines({len(self.people):,} people, {self.days} days from {self.first_day}, "
-            f"{self.slot_minutes}-minute slots, {self.grid.cell_m:g} m cells, {self.observed.mean():.0%} observed)"
+            f"Timelines({counted(len(self.people), 'person', 'people')}, {counted(self.days, 'day')} "
+            f"from {self.first_day}, {self.slot_minutes}-minute slots, {self.grid.cell_m:g} m cells, "
+            f"{self.observed.mean():.0%} observed)"
         )
 
     @property

@@ -226,10 +226,18 @@ def _from_frame(source: Source) -> tuple[pl.LazyFrame, bool]:
             source = source.to_wkb()
         if hasattr(source, "reset_index"):
             named = [name for name in source.index.names if name is not None and name not in source.columns]
-            return pl.from_pandas(source.reset_index(named) if named else source).lazy(), in_degrees
+            return pl.from_pandas(
+                _without_mixed_types(source.reset_index(named) if named else source)
+            ).lazy(), in_degrees
         if hasattr(source, "__arrow_c_stream__"):
             return pl.DataFrame(source).lazy(), in_degrees
     raise InputError(f"A {type(source).__name__} is not a table; give a path or a Polars, pandas or Arrow frame.")
+
+
+def _without_mixed_types(frame: Any) -> Any:
+    """pandas lets one column hold both 7 and "A7", as it does when it reads such ids in chunks. Arrow does not."""
+    objects = frame.select_dtypes(include=[object], exclude=["string"])
+    return frame.astype({name: "string" for name in objects if objects[name].dropna().map(type).nunique() > 1})
 
 
 _PARQUET_ENDINGS = (".parquet", ".geoparquet", ".pq")

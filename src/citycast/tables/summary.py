@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from citycast.messages import log
+from citycast.messages import counted, log
 
 
 @dataclass
@@ -30,10 +30,10 @@ class Summary:
     def announce(self) -> None:
         """Say it all, once reading is over. Losses and warnings are heard even where logging is not set up."""
         taken = ", ".join(ours if ours == theirs else f"{ours} = {theirs!r}" for ours, theirs in self.columns.items())
-        log.info("Read %s rows of %s from %s", f"{self.rows:,}", self.kind, self.source)
+        log.info("Read %s of %s from %s", counted(self.rows, "row"), self.kind, self.source)
         log.info("Columns: %s. Times: %s", taken, self.time_zone)
         for reason, rows in self.dropped.items():
-            log.warning("Dropped %s %s: %s", f"{rows:,}", "row" if rows == 1 else "rows", reason)
+            log.warning("Dropped %s: %s", counted(rows, "row"), reason)
         for text in self.warnings:
             log.warning("%s", text)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 from citycast.messages import log
 from citycast.people.aggregates import OdCount, PresenceCount, od_matrix, what_an_interval_is
 from citycast.people.census import Population, scaled
-from citycast.people.coarsening import RELEASED_SHARE, finest_release
+from citycast.people.coarsening import RELEASED_SHARE, TRIAL_FUTURES, finest_release, released_share
 from citycast.people.forecasting import Forecast
 from citycast.people.panel import Panel, announced_panel, filled_share
 from citycast.people.patterns import DistanceCount, MotifCount, TripCount
@@ -30,6 +31,9 @@ COMPLETE_REPORT = "private/complete_report.html"
 OPTIONAL_FILES = (COMPLETE_REPORT, "share/od_matrix.csv")
 FEWEST_USEFUL_ZONES = 4
 LARGEST_MATRIX_CELLS = 2_000_000
+MARGIN = 0.1
+
+Patterns = tuple[TripCount, MotifCount, DistanceCount]
 
 
 @dataclass(frozen=True)
@@ -49,20 +53,14 @@ def write_aggregates(
     """Fill the two folders, and return what `run.json` should say of it."""
     panel, min_people = announced_panel(forecast, choices.samples), choices.min_people
     own = Zoning(panel.timelines, choices.zones)
-    shared, period = finest_release(panel, own if choices.zones else None, choices.period, min_people)
-    panel = scaled(panel, own, choices.population)
-    zonings = [own] if shared.zones == own.zones else [own, shared]
-    flows, present = [OdCount(panel, z, period) for z in zonings], [PresenceCount(panel, z) for z in zonings]
-    trips, motifs, distances = patterns = _pattern_counts(panel)
-    panel.count([*flows, *present, *patterns])
-
-    od, presence = _write_private(flows.pop(0) if len(flows) > 1 else flows[0], present[0], out / "private")
-    if len(zonings) > 1:
-        od, presence = flows[-1].table(), present[-1].table()
-    recent = recent_panel(panel)
-    city_trips = trips.table()
-    before = _recent_tables(recent, (city_trips, motifs.table(), distances.table()))
-    complete = CityTables(od, presence, city_trips, motifs.table(), distances.table(), *before)
+    panel = scaled(replace(panel, cells_of=lru_cache(TRIAL_FUTURES)(panel.cells_of)), own, choices.population)
+    period, flows, present, patterns = _counted(panel, own, choices)
+    shared, recent = flows[-1].zoning, recent_panel(panel)
+    od, presence = _write_private(flows[0], present[0], out / "private")
+    if len(flows) > 1:
+        od, presence = flows[1].table(), present[1].table()
+    ahead = tuple(count.table() for count in patterns)
+    complete = CityTables(od, presence, *ahead, *_recent_tables(recent, ahead))
     released = CityTables(*(safe_rows(getattr(complete, field.name), min_people) for field in fields(complete)))
     withheld = {"trips": withheld_share(od, min_people), "presence": withheld_share(presence, min_people)}
     advice = _advice(released, withheld["trips"], choices, len(panel.members))
@@ -70,7 +68,7 @@ def write_aggregates(
     meaning = [flows[-1].meaning, what_an_interval_is(panel)]
     protection = _protection(withheld, min_people)
     facts = [*meaning, *_data_notes(forecast, panel, recent, choices)]
-    periods = (flows[-1].periods.label, city_trips["time"], trips.periods.label)
+    periods = (flows[-1].periods.label, complete.trips["time"], patterns[0].periods.label)
     setting = Setting(shared.zones, panel.first_day, panel.days, model, *periods, backtest, held_out_days)
     _write_shared(released, shared.zones, [*meaning, *protection], out / "share")
     if len(panel.members) < min_people:
@@ -107,7 +105,24 @@ def write_notes(lines: list[str], path: Path, *, private: bool = False) -> None:
         draft.write_text("\n\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _pattern_counts(panel: Panel) -> tuple[TripCount, MotifCount, DistanceCount]:
+def _counted(panel: Panel, own: Zoning, choices: Choices) -> tuple[str, list[OdCount], list[PresenceCount], Patterns]:
+    """The period, and the counts in the private zones and then, if they differ, in the shared ones."""
+    given, tried = own if choices.zones else None, None
+    # A choice made on the first futures can fall just short on all of them, and is then made again with a margin.
+    for share in (RELEASED_SHARE, RELEASED_SHARE + MARGIN):
+        shared, period = finest_release(panel, given, choices.period, choices.min_people, share)
+        if (shared.zones, period) == tried:
+            break
+        zonings, tried = [own] if shared.zones == own.zones else [own, shared], (shared.zones, period)
+        flows, present = [OdCount(panel, z, period) for z in zonings], [PresenceCount(panel, z) for z in zonings]
+        patterns = _pattern_counts(panel)
+        panel.count([*flows, *present, *patterns])
+        if released_share(flows[-1], choices.min_people) >= RELEASED_SHARE:
+            break
+    return period, flows, present, patterns
+
+
+def _pattern_counts(panel: Panel) -> Patterns:
     hourly = periods_of("slot" if 60 % panel.timelines.slot_minutes else "1h", panel.days, panel.timelines.slots)
     return TripCount(panel, hourly), MotifCount(panel), DistanceCount(panel)
 
@@ -166,8 +181,8 @@ def _headline(tables: CityTables, panel: Panel, min_people: int) -> list[tuple[s
 
 def _protection(withheld: dict[str, float], min_people: int) -> list[str]:
     return [
-        f"Nothing here rests on fewer than {min_people} distinct people. That withholds {percent(withheld['trips'])} of "
-        f"the trips in the flows and {percent(withheld['presence'])} of the presence; a missing value may be "
+        f"Nothing here rests on fewer than {min_people} distinct people. That withholds {percent(withheld['trips'])} "
+        f"of the trips in the flows and {percent(withheld['presence'])} of the presence; a missing value may be "
         "withheld rather than zero.",
         f"Counts are rounded to steps of {people_step(min_people)} people, so that no withheld value can be worked "
         "out by subtraction.",

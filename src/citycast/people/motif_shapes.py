@@ -5,7 +5,7 @@ than six places keep their size alone.
 """
 
 import functools
-from itertools import permutations
+from itertools import compress, permutations
 
 import numpy as np
 from numba import njit
@@ -20,6 +20,7 @@ STANDARD_WALKS = (
 """Schneider's 17 motifs, in the order of their numbers."""
 _BITS = MOST_PLACES**2
 _SHIFTS = np.arange(_BITS)[::-1]
+_EDGE_NAMES = [f"{start}>{end}" for start in "ABCDEF" for end in "ABCDEF"]
 _GRAPHS_AT_A_TIME = 4096
 
 
@@ -65,8 +66,7 @@ def name_of(shape: int) -> str:
     """`A` for a day in one place, the trips as in `A>B B>A`, or `7 places`."""
     if places_in(shape) > MOST_PLACES:
         return f"{places_in(shape)} places"
-    edges = [divmod(bit, MOST_PLACES) for bit in range(_BITS) if shape >> (_BITS - 1 - bit) & 1]
-    return " ".join(f"{'ABCDEF'[i]}>{'ABCDEF'[j]}" for i, j in edges) or "A"
+    return " ".join(compress(_EDGE_NAMES, map("1".__eq__, f"{shape:b}"[-_BITS:]))) or "A"
 
 
 @functools.cache

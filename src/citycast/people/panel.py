@@ -18,7 +18,7 @@ from citycast.people.zoning import Zoning
 
 Subject: TypeAlias = Forecast | Timelines
 
-SAMPLED_PERSON_DAYS = 500_000
+SAMPLED_PERSON_DAYS = 240_000
 FEWEST_SAMPLES, MOST_SAMPLES, MAX_SAMPLES = 10, 50, 1000
 SLOTS_AT_A_TIME = 2_000_000
 
@@ -114,7 +114,9 @@ def panel_of(subject: Subject, samples: int | None = None) -> Panel:
     if isinstance(subject, Forecast):
         counted = np.broadcast_to(subject.is_active[:, None], (len(subject.is_active), subject.days))
         if samples is None:
-            samples = int(np.clip(SAMPLED_PERSON_DAYS // max(counted.sum(), 1), FEWEST_SAMPLES, MOST_SAMPLES))
+            affordable = int(np.clip(SAMPLED_PERSON_DAYS // max(counted.sum(), 1), FEWEST_SAMPLES, MOST_SAMPLES))
+            # A model may balance its futures in pairs, as `routine` does.
+            samples = affordable + affordable % 2
         require_between("samples", samples, 1, MAX_SAMPLES)
         return Panel(subject.past, subject.start.date(), counted, subject.sample_cells, int(samples), True)
     if not isinstance(subject, Timelines):

@@ -108,9 +108,10 @@ class Zones(ABC):
         import shapely
 
         shapes = shapely.to_geojson(shapely.orient_polygons(self.outlines(keys)))
+        properties = pl.DataFrame([self.ids(keys), self.names(keys)]).to_struct().struct.json_encode()
         features = ",\n".join(
-            f'{{"type":"Feature","properties":{json.dumps({"area": area, "name": name})},"geometry":{shape or "null"}}}'
-            for area, name, shape in zip(self.ids(keys), self.names(keys), shapes, strict=True)
+            f'{{"type":"Feature","properties":{about},"geometry":{shape or "null"}}}'
+            for about, shape in zip(properties, shapes, strict=True)
         )
         # Without this, GDAL and QGIS would take metres for degrees.
         crs = json.dumps({"type": "name", "properties": {"name": self.crs or _LOCAL_CRS}})
@@ -148,7 +149,7 @@ class Blocks(Zones):
     def names(self, keys: Array) -> pl.Series:
         """Where each centre is."""
         where = "{1:.4f}, {0:.4f}" if self.geographic else "x {0:,.0f}, y {1:,.0f}"
-        names = pl.Series("name", map(where.format, *self.centres(keys)), pl.String)
+        names = pl.Series("name", map(where.format, *(axis.tolist() for axis in self.centres(keys))), pl.String)
         return names.scatter(np.flatnonzero(keys == OUTSIDE_KEY), OUTSIDE)
 
     def _outlines(self, keys: Array) -> Array:

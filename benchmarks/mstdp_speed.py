@@ -1,12 +1,11 @@
-"""MSTDP's throughput in training and forecasting, against its plain form on the same weights and windows.
+"""MSTDP's throughput on a CPU in training and forecasting, against its plain form on the same weights and windows.
 
     python -m benchmarks.mstdp_speed RECORDS --model FOLDER
 
 RECORDS is a file, or `simulated` for the simulated city. FOLDER is an MSTDP fitted on them: an untrained one seldom
-ends its chains, which would flatter the fast form. Without it, one is trained for a minute first.
+ends its chains, which would flatter the fast form. Without it, training alone is timed, on a new network of `--preset`.
 """
 
-import copy
 import time
 
 import numpy as np
@@ -17,8 +16,11 @@ from benchmarks.people_sets import read_timelines, records_parser
 from citycast import people, simulate
 from citycast.chance import day_keys
 from citycast.people.evaluation import FITTED_SHARE
+from citycast.people.models.mstdp.graph import Graph
 from citycast.people.models.mstdp.model import RUN_DAYS
+from citycast.people.models.mstdp.network import Network
 from citycast.people.models.mstdp.rollout import PEOPLE_AT_ONCE, roll_out
+from citycast.people.models.mstdp.settings import PRESETS
 from citycast.people.models.mstdp.windows import WEEK, Corpus, latest_weeks
 from citycast.report.text import aligned
 
@@ -35,9 +37,9 @@ def compare(job, count, fast, plain, repeats):
     return [job, f"{fast_rate:,.0f}", f"{plain_rate:,.0f}", f"{fast_rate / plain_rate:.1f}"]
 
 
-def training_row(network, timelines, steps, repeats):
-    network, corpus = copy.deepcopy(network).train(), Corpus.of(timelines)
-    optimiser = torch.optim.AdamW(network.parameters(), 0.0, fused=True)
+def training_row(settings, corpus, steps, repeats):
+    network = Network(settings, Graph.of(corpus.training_tokens, corpus.vocabulary))
+    optimiser = torch.optim.AdamW(network.parameters(), settings.learning_rate / 100, fused=True)
     runs, generator = corpus.runs(RUN_DAYS), np.random.default_rng(0)
     batches = [corpus.batch(runs, network.settings.batch_windows, generator) for _ in range(steps)]
 
@@ -58,12 +60,13 @@ def training_row(network, timelines, steps, repeats):
 
 
 def forecast_rows(fitted, past, repeats):
-    weeks, network = fitted.vocabulary.tokens(latest_weeks(past)), fitted.network
+    weeks, network = fitted.vocabulary.tokens(latest_weeks(past)), fitted.network.cpu()
+    places = fitted.places.cpu()
     for job, keys in (("greedy", None), ("sampled", day_keys(past.keys, 0, 0, WEEK))):
         yield compare(
             f"a {job} week, person-days",
             WEEK * len(weeks),
-            lambda keys=keys: roll_out(network, fitted.places, weeks, WEEK, [keys]),
+            lambda keys=keys: roll_out(network, places, weeks, WEEK, [keys]),
             lambda keys=keys: mstdp_plain.roll_out(network, weeks, WEEK, keys),
             repeats,
         )
@@ -72,6 +75,7 @@ def forecast_rows(fitted, past, repeats):
 def main():
     parser = records_parser(__doc__)
     parser.add_argument("--model", help="a folder, fitted on the first 70%% of the days")
+    parser.add_argument("--preset", choices=PRESETS, default="small")
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
@@ -79,13 +83,13 @@ def main():
         arguments.records = simulate.city().pings
     timelines = read_timelines(arguments)
     past = timelines.before(int(timelines.covered_days * FITTED_SHARE))
-    model = people.load(arguments.model) if arguments.model else people.fit(past, model="mstdp", max_minutes=1)
-    sample = past.take(past.observed.any((1, 2))).at_most(PEOPLE_AT_ONCE)
-    rows = [
-        ["per second", "fast", "plain", "ratio"],
-        training_row(model.fitted.network, past, arguments.steps, arguments.repeats),
-        *forecast_rows(model.fitted, sample, arguments.repeats),
-    ]
+    model = people.load(arguments.model) if arguments.model else None
+    settings = model.settings if model else PRESETS[arguments.preset]
+    rows = [["per second", "fast", "plain", "ratio"]]
+    rows.append(training_row(settings, Corpus.of(past), arguments.steps, arguments.repeats))
+    if model:
+        sample = past.take(past.seen_before(past.days)).at_most(PEOPLE_AT_ONCE)
+        rows += forecast_rows(model.fitted, sample, arguments.repeats)
     print(f"{timelines}, {torch.get_num_threads()} threads\n{aligned(rows)}")
 
 

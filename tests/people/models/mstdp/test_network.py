@@ -37,6 +37,12 @@ def test_the_loss_and_every_gradient_equal_the_plain_forms(network, windows):
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.parametrize("share", [0, 1])
+def test_dense_and_sparse_flow_attention_both_equal_pytorch_geometrics(network, share, monkeypatch):
+    monkeypatch.setattr("citycast.people.models.mstdp.embedder.DENSE_SHARE", share)
+    torch.testing.assert_close(network.places(), mstdp_plain.places_of(network))
+
+
 def test_greedy_and_drawn_futures_equal_the_plain_forms(network, windows):
     weeks = windows.weeks[::3]
     keys = [None, day_keys(np.arange(len(weeks)), 0, 0, 3)]

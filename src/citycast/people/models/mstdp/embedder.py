@@ -11,6 +11,8 @@ from citycast.people.models.mstdp.graph import HOURS, Graph, Level
 
 FIRST_GAIN = 0.2
 """Messages start quiet. At full strength they make neighbours alike before the network can tell them apart."""
+DENSE_SHARE = 0.05
+"""Where flows join more than this share of all pairs, a full matrix is faster than a list of edges."""
 
 
 class Nodes(nn.Module):
@@ -53,11 +55,13 @@ class FlowAttention(GATConv):
     def forward(self, own: Tensor, nodes: Nodes) -> Tensor:
         sent, (origin, destination) = self.lin_src(own), nodes.flows
         scores = (
-            (sent @ self.att_src.flatten())[origin]
-            + (own @ (self.att_dst.flatten() @ self.lin_dst.weight))[destination]
+            (sent @ self.att_src.flatten()).index_select(0, origin)
+            + (own @ (self.att_dst.flatten() @ self.lin_dst.weight)).index_select(0, destination)
             + nodes.trips @ (self.att_edge.flatten() @ self.lin_edge.weight)
         )
         shares = softmax(functional.leaky_relu(scores, self.negative_slope), destination, num_nodes=len(own))
+        if len(origin) > DENSE_SHARE * len(own) ** 2:
+            return own.new_zeros(len(own), len(own)).index_put((destination, origin), shares) @ sent
         return functional.embedding_bag(origin, sent, nodes.first_flows, mode="sum", per_sample_weights=shares)
 
 

@@ -17,7 +17,7 @@ from citycast.people.forecasting import Forecast
 from citycast.people.panel import Panel, announced_panel, filled_share
 from citycast.people.patterns import DistanceCount, MotifCount, TripCount
 from citycast.people.periods import periods_of
-from citycast.people.privacy import MIN_PEOPLE, amount_in, people_step, safe_rows, withheld_share
+from citycast.people.privacy import MIN_PEOPLE, people_step, safe_rows, withheld_share
 from citycast.people.recent import beside, recent_panel
 from citycast.people.timeline import SILENT_DAYS
 from citycast.people.zoning import Zoning
@@ -56,9 +56,8 @@ def write_aggregates(
     panel = scaled(replace(panel, cells_of=lru_cache(TRIAL_FUTURES)(panel.cells_of)), own, choices.population)
     period, flows, present, patterns = _counted(panel, own, choices)
     shared, recent = flows[-1].zoning, recent_panel(panel)
-    od, presence = _write_private(flows[0], present[0], out / "private")
-    if len(flows) > 1:
-        od, presence = flows[1].table(), present[1].table()
+    own_od, own_presence = _write_private(flows[0], present[0], out / "private")
+    od, presence = (flows[1].table(), present[1].table()) if len(flows) > 1 else (own_od, own_presence)
     ahead = tuple(count.table() for count in patterns)
     complete = CityTables(od, presence, *ahead, *_recent_tables(recent, ahead))
     released = CityTables(*(safe_rows(getattr(complete, field.name), min_people) for field in fields(complete)))
@@ -67,7 +66,7 @@ def write_aggregates(
 
     meaning = [flows[-1].meaning, what_an_interval_is(panel)]
     protection = _protection(withheld, min_people)
-    facts = [*meaning, *_data_notes(forecast, panel, recent, choices)]
+    facts = _data_notes(forecast, panel, recent, choices)
     periods = (flows[-1].periods.label, complete.trips["time"], patterns[0].periods.label)
     setting = Setting(shared.zones, panel.first_day, panel.days, model, *periods, backtest, held_out_days)
     _write_shared(released, shared.zones, [*meaning, *protection], out / "share")
@@ -76,10 +75,10 @@ def write_aggregates(
     else:
         tested = backtest if is_of_enough_people(backtest, min_people) else backtest.clear()
         headline = [
-            *_headline(released, panel, min_people),
+            *_headline(complete.trips, panel, min_people),
             (percent(withheld["trips"]), "of trips are withheld from the flows"),
         ]
-        notes = [*facts, *protection]
+        notes = [*meaning, *facts, *protection]
         html = forecast_page(
             released, replace(setting, backtest=tested), headline, notes, is_released=True, banner=advice
         )
@@ -87,7 +86,9 @@ def write_aggregates(
     if advice:
         log.warning("%s The complete report is %s.", advice, COMPLETE_REPORT)
         banner = "Private: nothing is withheld here, so it may show where single people go. Do not pass it on."
-        html = forecast_page(complete, setting, _headline(complete, panel, 1), facts, is_released=False, banner=banner)
+        complete, setting = replace(complete, od=own_od, presence=own_presence), replace(setting, zones=own.zones)
+        headline, notes = _headline(complete.trips, panel, 1), [flows[0].meaning, what_an_interval_is(panel), *facts]
+        html = forecast_page(complete, setting, headline, notes, is_released=False, banner=banner)
         write_page(html, out / COMPLETE_REPORT, private=True)
     return {
         "people": len(panel.members),
@@ -168,15 +169,15 @@ _COLUMNS = (
 )
 
 
-def _headline(tables: CityTables, panel: Panel, min_people: int) -> list[tuple[str, str]]:
+def _headline(trips: pl.DataFrame, panel: Panel, min_people: int) -> list[tuple[str, str]]:
     step = people_step(min_people)
     people = step * math.floor(len(panel.members) / step + 0.5)
-    # Two digits, since these are rounded or partly withheld.
-    trips = float(f"{tables.trips[amount_in(tables.trips)].sum() / panel.days:.2g}")
+    daily = pl.DataFrame({"trips": [trips["trips"].sum() / panel.days], "people": len(panel.members)})
+    has_enough = trips["people"].ge(min_people).any()
+    total = float(f"{safe_rows(daily, min_people)['trips'].sum():.2g}") if has_enough else 0
     whose = "by them" if panel.weights is None else "in the whole city"
-    return [(number(people), "people in the data" + (", rounded" if step > 1 else ""))] + [
-        (number(trips), f"trips a day {whose}")
-    ] * bool(trips)
+    figures = [(number(people), "people in the data" + (", rounded" if step > 1 else ""))]
+    return [*figures, (number(total), f"trips a day {whose}")] if total else figures
 
 
 def _protection(withheld: dict[str, float], min_people: int) -> list[str]:

@@ -17,7 +17,7 @@ def motif_cards(motifs: Iterable[tuple[str, str, str]]) -> Markup:
     cards = []
     for name, value, detail in motifs:
         edges = [(ord(edge[0]) - ord("A"), ord(edge[2]) - ord("A")) for edge in name.split() if ">" in edge]
-        places = int(name.split()[0]) if name[0].isdigit() else 1 + max(map(max, edges), default=0)
+        places = 1 + max(map(max, edges), default=0)
         points = _layout(places, edges)
         arrows = [_arrow(points[i], points[j], (j, i) in edges) for i, j in edges]
         nodes = [(round(point.real, 1), round(point.imag, 1)) for point in points]
@@ -31,7 +31,7 @@ def _layout(places: int, edges: list[tuple[int, int]]) -> list[complex]:
         return [0j]
     ring = [RING * 1j * math.e ** (2j * math.pi * k / places) for k in range(places)]
     middle = (max(point.imag for point in ring) + min(point.imag for point in ring)) / 2
-    orders = ([ring[0], *rest] for rest in (permutations(ring[1:]) if edges else [ring[1:]]))
+    orders = ([ring[0], *rest] for rest in permutations(ring[1:]))
     best = min(orders, key=lambda points: round(sum(abs(points[i] - points[j]) for i, j in edges), 6))
     return [point - middle * 1j for point in best]
 

@@ -87,11 +87,14 @@ def _map(
         "links": links,
         "unit": unit,
         "absent": absent,
-        "start": int(np.nanmax(np.nan_to_num(grid), 1).argmax()),
+        # The time at which the areas differ most.
+        "start": int((np.nan_to_num(grid).std(1) + 1e-6 * np.nansum(grid, 1)).argmax()),
     }
     notes = [f"The {shown:,} busiest of {valued:,} areas are shaded."] if shown < valued else []
     if links and flows is not None and sum(map(len, links)) < len(flows):
         notes.append(f"Up to {max(map(len, links))} of the largest flows between zones are drawn at a time.")
+    if links and not any(links):
+        notes.append("No flow runs between two zones on this map.")
     shades = [_shade(rank, len(breaks)) for rank in range(len(breaks))]
     legend = list(zip(shades, map(number, breaks), strict=True))
     return render("map", **drawing, data=data | {"shades": shades}, legend=legend, notes=notes)
@@ -103,6 +106,8 @@ def _shade(rank: int, count: int) -> int:
 
 def _breaks(values: Array) -> list[Any]:
     """The lower ends of the shades, which are the same at every time, on a square-root scale."""
+    if len(distinct := np.unique(values)) <= SHADES:
+        return list(dict.fromkeys(rounded(distinct)))
     low, high = max(values.min(), 0), max(np.quantile(values, 0.995), 0)
     steps = np.linspace(math.sqrt(low), math.sqrt(high), SHADES, endpoint=False)[1:] ** 2
     return rounded([values.min(), *sorted(at for at in {float(f"{step:.2g}") for step in steps} if low < at <= high)])

@@ -7,6 +7,7 @@ import base64
 import functools
 import hashlib
 import math
+import re
 from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
@@ -81,7 +82,7 @@ def figures(*pairs: tuple[str, str]) -> Markup:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, text_columns: int = 1) -> Markup:
     """Numbers are spelled by `number`. Columns after the first `text_columns` align right."""
-    cells = [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
+    cells = [[_unbroken(cell) if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
     return render("table", header=header, rows=cells, text_columns=text_columns)
 
 
@@ -104,6 +105,11 @@ def rounded(values: Iterable[float | None]) -> list[float | None]:
         None if value is None or not math.isfinite(value) else round(value) if abs(value) >= 100 else _short(value)
         for value in values
     ]
+
+
+def _unbroken(text: str) -> str:
+    """An interval in brackets wraps as a whole."""
+    return re.sub(r"[(\[][^()\[\]]{1,40}[)\]]$", lambda found: found[0].replace(" ", "\N{NO-BREAK SPACE}"), text)
 
 
 def _short(value: float) -> float:

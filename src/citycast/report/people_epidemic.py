@@ -8,11 +8,14 @@ from markupsafe import Markup
 
 from citycast.people.epidemics.outcomes import BASELINE, Epidemic
 from citycast.people.epidemics.scenarios import Scenario
+from citycast.people.epidemics.seir import I
 from citycast.report.charts import Line, line_chart
 from citycast.report.maps import Atlas, area_map
 from citycast.report.parts import bullets, figures, note, number, page, section, side_by_side, table
 
 MOST_POINTS, MOST_MAP_DAYS = 400, 120
+OVER_SHARE = 0.02
+"""Of its peak: under this, an epidemic is over."""
 MEASURES = {"cases": "Cases", "peak_infectious": "Infectious at the peak", "peak_day": "Day of the peak"}
 _MIXING = {
     "residents": "People keep their home zone, and in each slot meet whoever is in the zone where they are.",
@@ -94,6 +97,9 @@ def _scenario_notes(epidemic: Epidemic) -> list[Markup]:
     notes = [f"{name}: {_in_words(epidemic, scenario)}" for name, scenario in epidemic.scenarios.items()]
     if notes:
         notes.append("Each run is paired with the baseline's run of the same seed, and is identical until it starts.")
+        infectious = [totals[..., I].mean(0) for totals in epidemic.totals.values()]
+        if any(curve[-1] > OVER_SHARE * curve.max() for curve in infectious):
+            notes.append("The epidemic is not over on the last day, so fewer cases by then may only mean later ones.")
     if any(scenario.close_zones for scenario in epidemic.scenarios.values()):
         notes.append(
             "People kept at home meet as many others as before, only in their own zone. So a closure changes where "
@@ -114,11 +120,11 @@ def _in_words(epidemic: Epidemic, scenario: Scenario) -> str:
 def _maps(epidemic: Epidemic, by_zone: pl.DataFrame) -> list[Markup]:
     days = by_zone["day"].unique().sort(descending=True).gather_every(epidemic.settings["days"] // MOST_MAP_DAYS + 1)
     rows = by_zone.filter(pl.col("scenario") == BASELINE, pl.col("population") > 0, pl.col("day").is_in(days.implode()))
-    rates = rows.select("area", pl.col("infectious", "cases") / pl.col("population") * 100_000, time="day")
+    rates = rows.select("area", "cases", pl.col("infectious") / pl.col("population") * 100_000, time="day")
     atlas = Atlas.of(epidemic.zones, rates["area"])
     return [
-        area_map(atlas, rates, measure, unit=f"{words} per 100,000 residents", absent="none or withheld")
-        for measure, words in (("infectious", "infectious"), ("cases", "cases so far"))
+        area_map(atlas, rates, measure, unit=unit, absent="none or withheld")
+        for measure, unit in (("infectious", "infectious per 100,000 residents"), ("cases", "cases so far"))
     ]
 
 

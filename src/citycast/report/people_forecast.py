@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import polars as pl
 from markupsafe import Markup
 
+from citycast.people.motif_shapes import MOST_PLACES
 from citycast.report.charts import Line, bars, line_chart
 from citycast.report.graphs import motif_cards
 from citycast.report.maps import Atlas, area_map, flow_map
@@ -102,30 +103,41 @@ def _subtitle(setting: Setting) -> str:
 
 def _trips(tables: CityTables, setting: Setting, is_released: bool) -> Markup:
     title, times = f"Trips by {setting.time_step}", setting.times.to_frame()
+
+    def on_every_time(trips: pl.DataFrame) -> pl.DataFrame:
+        # A day's last period lacks the moves across midnight, and would show as a dip.
+        before_last = trips.filter(pl.col("time").dt.time() < setting.times.dt.time().max())
+        return times.join(before_last, on="time", how="left", maintain_order="left")
+
     if tables.trips.is_empty():
         return section(
             title, note("Too few people travel at any one time to show." if is_released else "Nobody travels.")
         )
-    rows = times.join(tables.trips, on="time", how="left", maintain_order="left")
+    rows = on_every_time(tables.trips)
     lines = [Line("Forecast, with its 80% interval", rows["time"], rows["trips"], rows["low"], rows["high"])]
     for _, week in tables.recent_trips.group_by("week", maintain_order=True):
-        trips = times.join(week, on="time", how="left", maintain_order="left")["trips"]
-        lines.append(Line("Recent weeks", setting.times, trips, style="faint"))
-    gaps = " A gap is a time at which too few people travel to show." if is_released else ""
+        lines.append(Line("Recent weeks", setting.times, on_every_time(week)["trips"], style="faint"))
+    gaps = ", and so are times at which too few people travel" if is_released else ""
     return section(
         title,
         line_chart(lines, unit=f"trips departing per {setting.time_step}"),
-        note(f"Recent weeks are the same weekdays, scaled up for phones that were silent.{gaps}"),
+        note(
+            f"Recent weeks are the same weekdays, scaled up for phones that were silent. "
+            f"The last {setting.time_step} of each day is left out{gaps}."
+        ),
     )
 
 
 def _motifs(tables: CityTables) -> Markup:
     recently = dict(tables.recent_motifs.select("motif", "share").iter_rows())
+    is_drawn = pl.col("places") <= MOST_PLACES
     cards = [
         (motif, f"{share:.1%}", f"recently {recently[motif]:.1%}" if motif in recently else "")
-        for motif, share in tables.motifs.select("motif", "share").head(TOP_MOTIFS).iter_rows()
+        for motif, share in tables.motifs.filter(is_drawn).select("motif", "share").head(TOP_MOTIFS).iter_rows()
     ]
     explained = "Shares of people's days by their motif: a dot is a place, and an arrow is a trip made at least once."
+    if larger := tables.motifs.filter(~is_drawn)["share"].sum():
+        explained += f" Days with over {MOST_PLACES} places, at least {larger:.1%} of all, are not drawn."
     return section("The shape of a day", note(explained if cards else "No motif is common enough."), motif_cards(cards))
 
 

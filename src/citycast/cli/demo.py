@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from citycast.cli import flows
 from citycast.cli import options as o
 
 app = typer.Typer(help="Run the main job on a simulated city.")
+app.command("flows")(flows.demo)
 
 
 @app.callback(invoke_without_command=True)

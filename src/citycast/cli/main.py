@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from citycast.cli import demo, people
+from citycast.cli import demo, flows, people
 from citycast.errors import InputError
 from citycast.messages import log
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(people.app, name="people")
+app.add_typer(flows.app, name="flows")
 app.add_typer(demo.app, name="demo")
 
 

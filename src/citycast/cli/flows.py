@@ -1,0 +1,175 @@
+"""`citycast flows ...`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from citycast.cli import options as o
+from citycast.cli.people import _typed
+
+app = typer.Typer(help="How busy each area gets.", no_args_is_help=True)
+
+_MODEL_HELP = "A built-in name, a saved folder, or module:Class."
+Data = Annotated[list[str], typer.Argument(help="Files, folders or globs of counts, trips or point events.")]
+Model = Annotated[str | None, typer.Option(help=_MODEL_HELP, show_default="analog")]
+Horizon = Annotated[str | None, typer.Option(help="Steps, or a length such as 24h or 7d.", show_default="12")]
+Areas = Annotated[Path | None, typer.Option(help="A table of area, and any of name, lat, lon, description.")]
+Zones = Annotated[
+    str | None, typer.Option(help="A file of polygons, h3:8, or squares such as 500m.", show_default="the table's ids")
+]
+Step = Annotated[str | None, typer.Option(help="From 5min to 1d.", show_default="the counts' own; 1h for trips")]
+By = Annotated[str | None, typer.Option(metavar="COLUMN", help="Count each kind in this column apart.")]
+Features = Annotated[list[str] | None, typer.Option("--feature", help="A column of counts. Repeat for more.")]
+Columns = Annotated[
+    list[str] | None, typer.Option("--column", metavar="OURS=YOURS", help="Name a column, as in start_area=dock.")
+]
+
+
+@app.command()
+def count(
+    trips: Annotated[list[str], typer.Argument(help="Files, folders or globs of trips or point events.")],
+    out: o.OutTable,
+    zones: Zones = None,
+    step: Step = None,
+    by: By = None,
+    areas_out: Annotated[Path | None, typer.Option(help="Also write the areas' names and positions here.")] = None,
+    tz: o.Tz = None,
+    date_format: o.DateFormat = None,
+    column: Columns = None,
+) -> None:
+    """Count trips or events by area and time."""
+    from citycast.flows.reading import counted
+    from citycast.tables.output import check_table_path, write_table
+
+    for path in filter(None, (out, areas_out)):
+        check_table_path(path, inputs=[*trips, *filter(None, [zones])])
+    found = counted(trips, **o.reading(tz, date_format, column, zones=zones, step=step, by=by))
+    write_table(found.table, out)
+    if areas_out:
+        write_table(found.areas, areas_out)
+    print(f"Wrote {len(found.areas):,} areas x {found.table['time'].n_unique():,} steps to {out}")
+
+
+@app.command()
+def forecast(
+    data: Data,
+    out: o.OutFolder,
+    horizon: Horizon = None,
+    start: Annotated[str | None, typer.Option(help="A time.", show_default="where the data ends")] = None,
+    model: Model = None,
+    max_age: Annotated[str | None, typer.Option(help="Fail if the data ended longer ago, such as 6h.")] = None,
+    areas: Areas = None,
+    zones: Zones = None,
+    step: Step = None,
+    by: By = None,
+    feature: Features = None,
+    tz: o.Tz = None,
+    country: o.Country = None,
+    date_format: o.DateFormat = None,
+    column: Columns = None,
+) -> None:
+    """Forecast each area, and say how far to trust it."""
+    from citycast.jobs.flows_forecast import forecast_flows
+
+    reading = o.reading(
+        tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature, country=country
+    )
+    print(forecast_flows(data, out, reading, **o.given(horizon=horizon, start=start, model=model, max_age=max_age)))
+
+
+@app.command()
+def fit(
+    data: Data,
+    out: o.OutFolder,
+    model: Model = None,
+    horizon: Horizon = None,
+    option: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the model.")] = None,
+    max_minutes: o.MaxMinutes = None,
+    areas: Areas = None,
+    zones: Zones = None,
+    step: Step = None,
+    by: By = None,
+    feature: Features = None,
+    tz: o.Tz = None,
+    country: o.Country = None,
+    date_format: o.DateFormat = None,
+    column: Columns = None,
+) -> None:
+    """Fit or tune a model and save it, for --model FOLDER."""
+    from citycast import InputError, flows
+    from citycast.flows.models import CATALOGUE, DEFAULT
+
+    settings = {name: _typed(value) for name, value in (o.pairs("--option", option) or {}).items()}
+    chosen = CATALOGUE.resolve(model or DEFAULT, **settings)
+    if not hasattr(chosen, "save"):
+        raise InputError(f"{model} cannot be saved; give it a method save(folder).")
+    reading = o.reading(
+        tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature, country=country
+    )
+    flows.fit(data, chosen, **o.given(horizon=horizon, max_minutes=max_minutes), **reading).save(out)
+    print(f"Saved the model to {out}")
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    model: Annotated[list[str] | None, typer.Option(help=f"{_MODEL_HELP} Repeat to compare.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="A table of every score.")] = None,
+    horizon: Horizon = None,
+    history: Annotated[
+        str | None, typer.Option(help="What a model sees: steps, or such as 28d.", show_default="all")
+    ] = None,
+    origins: Annotated[int | None, typer.Option(help="How many forecasts to score.", show_default="16")] = None,
+    test_share: Annotated[float | None, typer.Option(help="The last part of the steps.", show_default="0.3")] = None,
+    protocol: Annotated[str | None, typer.Option(help="zero-shot or supervised.", show_default="zero-shot")] = None,
+    held_out: Annotated[float | None, typer.Option(help="Score this share of the areas, and fit on the rest.")] = None,
+    held_out_area: Annotated[list[str] | None, typer.Option(help="Or name those to score. Repeat for more.")] = None,
+    train: Annotated[list[str] | None, typer.Option(help="Another city to fit on. Repeat for more.")] = None,
+    max_minutes: o.MaxMinutes = None,
+    areas: Areas = None,
+    zones: Zones = None,
+    step: Step = None,
+    by: By = None,
+    feature: Features = None,
+    tz: o.Tz = None,
+    country: o.Country = None,
+    date_format: o.DateFormat = None,
+    column: Columns = None,
+) -> None:
+    """Score models beside the simple rules, from rolling origins."""
+    from citycast import flows
+    from citycast.report.flows_text import flows_scores
+    from citycast.tables.output import check_table_path, write_table
+
+    if out:
+        check_table_path(out, inputs=[*data, *(train or []), *filter(None, [areas, zones])])
+    options: dict[str, Any] = o.given(
+        models=model or None,
+        horizon=horizon,
+        history=history,
+        origins=origins,
+        test_share=test_share,
+        protocol=protocol,
+        held_out=held_out_area or held_out,
+        train={name: name for name in train} if train else None,
+        max_minutes=max_minutes,
+    )
+    reading = o.reading(
+        tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature, country=country
+    )
+    scores = flows.evaluate(data, **options, **reading)
+    print(flows_scores(scores))
+    if out:
+        write_table(scores, out)
+
+
+def demo(
+    out: o.OutFolder = Path("out/demo-flows"),
+    people: Annotated[int | None, typer.Option(help="How many travellers.", show_default="2000")] = None,
+    seed: int | None = None,
+) -> None:
+    """Forecast tomorrow's trips in each district of the simulated city."""
+    from citycast.jobs.flows_demo import demo_flows
+
+    print(demo_flows(out, **o.given(people=people, seed=seed)))

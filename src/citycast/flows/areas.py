@@ -1,0 +1,98 @@
+"""Area ids, and the table of what is known about each area."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from citycast.arrays import Array
+from citycast.errors import InputError
+from citycast.space.zones import zones_from
+from citycast.space.zones_files import GIS_ENDINGS
+from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, listed, usual_names
+from citycast.tables.points import check_degrees
+from citycast.tables.sources import Source, open_tables
+from citycast.tables.summary import Summary
+from citycast.tables.values import parse_ids, parse_numbers, trimmed
+
+SCHEMA = pl.Schema(
+    {"area": pl.String, "name": pl.String, "lat": pl.Float64, "lon": pl.Float64, "description": pl.String}
+)
+_KINDS = ("area", "zone", "station", "sensor", "counter", "stop", "site", "location", "detector", "cell", "region")
+ID_NAMES = (
+    *("unique_id", "item_id", "series_id"),
+    *(f"{kind}_{ending}" for kind in _KINDS for ending in ("id", "code")),
+    *_KINDS,
+    *("district", "community_area", "h3"),
+)
+NAME_NAMES = (*(f"{kind}_name" for kind in _KINDS), "label")
+ROLES = {
+    "area": (*ID_NAMES, "id"),
+    "name": (*NAME_NAMES, "zone"),
+    "lat": (*LATITUDE, "stop_lat"),
+    "lon": (*LONGITUDE, "stop_lon"),
+    "description": ("about", "notes"),
+}
+
+
+def numbered(ids: pl.Series) -> tuple[pl.Series, Array]:
+    """The distinct ids as sorted text, and each row's position among them: -1 where it is blank."""
+    if not isinstance(ids.dtype, pl.Categorical | pl.Enum):
+        spelled = ids if ids.dtype == pl.String or ids.dtype.is_integer() else parse_ids(ids)
+        ids = spelled.to_frame().select(as_categories(pl.first())).to_series()
+    saved = ids.unique().drop_nulls()
+    texts = parse_ids(saved)
+    distinct = texts.drop_nulls().unique().sort().alias("area")
+    codes = saved.to_physical().to_numpy()
+    positions = np.full(int(codes.max(initial=0)) + 2, -1, np.int32)
+    positions[codes] = np.where(texts.is_null(), -1, distinct.search_sorted(texts).cast(pl.Int32))
+    return distinct, positions[ids.to_physical().cast(pl.UInt32).fill_null(len(positions) - 1).to_numpy()]
+
+
+def as_categories(column: pl.Expr) -> pl.Expr:
+    """Text that repeats, in a quarter of the memory. The categories are its own, and go when it does."""
+    return column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+
+
+def read_areas(source: Source) -> pl.DataFrame:
+    """From a table with `area` and any of `name`, `lat`, `lon` and `description`, or from a file of polygons."""
+    if isinstance(source, str | Path) and Path(source).suffix.lower() in GIS_ENDINGS:
+        zones = zones_from(source)
+        return zones.table(zones.listed)
+    parts = []
+    for table in open_tables(source, usual_names(ROLES)):
+        found = find_columns(table.columns, ROLES)
+        if "area" not in found:
+            raise InputError(f"The areas table has no ids among {listed(table.columns)}; call their column 'area'.")
+        parts.append(parsed_areas(table.read(found, Summary())))
+    return pl.concat(parts, how="diagonal")
+
+
+def parsed_areas(rows: pl.DataFrame) -> pl.DataFrame:
+    parsed = pl.DataFrame(
+        parse_numbers(column, grouped=False).fill_nan(None)
+        if column.name in ("lat", "lon")
+        else (parse_ids if column.name == "area" else trimmed)(column)
+        for column in rows
+    )
+    if {"lat", "lon"} <= set(parsed.columns):
+        check_degrees(parsed["lat"].to_numpy(), parsed["lon"].to_numpy())
+    return parsed
+
+
+def described(ids: pl.Series, *known: pl.DataFrame | None) -> pl.DataFrame:
+    """A row for each id, with every column of `SCHEMA`. The first table that knows a value gives it."""
+    columns = {name: pl.Series(name, dtype=dtype).clear(len(ids)) for name, dtype in SCHEMA.items()}
+    for table in (table for table in known if table is not None):
+        rows = ids.to_frame("area").join(
+            table.unique("area", keep="first"), on="area", how="left", maintain_order="left"
+        )
+        columns |= {name: columns[name].fill_null(rows[name]) for name in rows.columns if name in SCHEMA}
+    return pl.DataFrame(columns | {"area": ids})
+
+
+def positions(areas: pl.DataFrame | None) -> tuple[Array, Array] | tuple[()]:
+    """Latitudes and longitudes, if any area has them."""
+    if areas is None or not {"lat", "lon"} <= set(areas.columns) or not areas["lat"].count():
+        return ()
+    return areas["lat"].to_numpy(), areas["lon"].to_numpy()

@@ -1,0 +1,238 @@
+"""From rows of counts, in any order and with gaps and repeats, to one regular array."""
+
+from dataclasses import replace
+
+import numba
+import numpy as np
+import polars as pl
+
+from citycast.arrays import Array, read_only
+from citycast.errors import InputError
+from citycast.flows import areas, silence
+from citycast.flows.clock import MINUTE, MINUTES_A_DAY, Clock, is_step, spelled, wall_microseconds
+from citycast.flows.count_tables import CountRows
+from citycast.flows.counts import Counts, require_size
+from citycast.flows.span import COVERED_SHARE, LONG_SILENCE_DAYS, covered_days
+from citycast.space.calendars import in_zone
+from citycast.tables.summary import Summary
+
+ROWS_AT_A_TIME = 4_000_000
+ODD_SHARE = 0.01
+"""More rows than this off the step, or at odds with each other, mean that the table is not what it was taken for."""
+NEGATIVE_SHARE = 0.2
+SMALL_COUNT = 3
+"""An area that has had a count this small may well have had zeros, which some tables leave out."""
+LARGEST_COUNT = 1e12
+NO_AREA, NO_TIME, STRAY, OFF_STEP, REPEATED, AT_ODDS, IMPOSSIBLE, ALL_ZERO = range(8)
+_NO_TIME = np.iinfo(np.int64).min
+
+
+def arrange(rows: CountRows, zone: str | None, step_minutes: int | None, summary: Summary, *, is_ours: bool) -> Counts:
+    """`is_ours` marks a table that `count` made, in which zero and missing are already told apart."""
+    ids, area = areas.numbered(rows.ids)
+    times = rows.times if rows.times.dtype == pl.Datetime("us") else in_zone(rows.times, zone)
+    distinct = _distinct(times)
+    if not len(ids) or distinct.is_empty():
+        raise InputError(f"{summary.source} has no rows with an area, a time and a count; check the file.")
+    clock, steps = _clock(distinct, zone, step_minutes, summary)
+    require_size(len(ids), rows.counts.width, steps)
+
+    values = np.full((len(ids), rows.counts.width, steps), np.nan, np.float32)
+    listed = np.zeros((len(ids), steps), np.uint8)
+    tally, at_odds = np.zeros(ALL_ZERO + 1, np.int64), np.zeros(steps, np.int64)
+    for first in range(0, len(area), ROWS_AT_A_TIME):
+        part = slice(first, first + ROWS_AT_A_TIME)
+        wall = wall_microseconds(times[part], missing=_NO_TIME)
+        numbers = np.stack([column[part].cast(pl.Float32).to_numpy() for column in rows.counts])
+        grid = clock.first_minute, clock.step_minutes, zone is not None
+        _place(area[part], read_only(wall), numbers, *grid, values, listed, tally, at_odds)
+    _account(tally, at_odds, clock, len(ids), rows, summary)
+
+    features = tuple(rows.counts.columns)
+    listed_steps = steps - (listed[:, ::-1] > 0).argmax(1)
+    counts = Counts(ids.to_frame(), features, values, clock, summary=summary, listed_steps=listed_steps)
+    if not is_ours:
+        _fill_left_out_zeros(counts, listed, has_zeros=bool(tally[ALL_ZERO]))
+    counts = counts.between(0, steps if is_ours else _covered_end(counts, listed))
+    if not is_ours:
+        _blank_the_unbelievable(counts)
+    return _with_next_instant(counts, distinct["time"])
+
+
+def _distinct(times: pl.Series) -> pl.DataFrame:
+    """Each time with its rows, in order."""
+    parts = [
+        times[first : first + ROWS_AT_A_TIME].alias("time").value_counts()
+        for first in range(0, len(times) + 1, ROWS_AT_A_TIME)
+    ]
+    joined = parts[0] if len(parts) == 1 else pl.concat(parts).group_by("time").sum()
+    return joined.drop_nulls().sort("time")
+
+
+def _clock(distinct: pl.DataFrame, zone: str | None, step: int | None, summary: Summary) -> tuple[Clock, int]:
+    """The table's own step, and the steps from its first day to its last, stray dates aside."""
+    minutes, rows = (wall_microseconds(distinct["time"]) + MINUTE // 2) // MINUTE, distinct["count"].to_numpy()
+    days = minutes // MINUTES_A_DAY - minutes.min() // MINUTES_A_DAY
+    if np.diff(days).max(initial=0) > LONG_SILENCE_DAYS:
+        first, stop = covered_days(np.bincount(days, rows))
+        is_near = (days >= first - LONG_SILENCE_DAYS) & (days < stop + LONG_SILENCE_DAYS)
+        if is_near.sum() > 1:
+            minutes, rows = minutes[is_near], rows[is_near]
+    gaps, how_often = np.unique(np.diff(np.unique(minutes)), return_counts=True)
+    if len(gaps):
+        own = int(gaps[how_often.argmax()])
+        # A sparse table's commonest gap may be several steps long.
+        shared = int(np.gcd.reduce(gaps[how_often >= 0.1 * how_often.max()]))
+        own = shared if is_step(shared) else own
+    elif step is None:
+        raise InputError(f"{summary.source} holds a single time, which does not tell its step; give step (--step).")
+    else:
+        own = step
+    if not is_step(own):
+        raise InputError(
+            f"The times in {summary.source} are mostly {spelled(own)} apart, and counts need a step from 5 minutes to "
+            "a day that divides the day. If the rows are trips or events, count them first (citycast flows count)."
+        )
+    offset = int(np.bincount(minutes % own, rows).argmax())
+    first, last = (int(minute - offset + own // 2) // own for minute in (minutes.min(), minutes.max()))
+    return Clock(first * own + offset, own, zone), last - first + 1
+
+
+@numba.njit(cache=True, nogil=True)
+def _place(
+    area: Array,
+    wall: Array,
+    counts: Array,
+    first_minute: int,
+    step_minutes: int,
+    is_zoned: bool,
+    values: Array,
+    listed: Array,
+    tally: Array,
+    at_odds: Array,
+) -> None:
+    """Rows that share an area and a step are averaged."""
+    for row in range(len(area)):
+        if area[row] < 0 or wall[row] == _NO_TIME:
+            tally[NO_AREA if area[row] < 0 else NO_TIME] += 1
+            continue
+        since = (wall[row] + MINUTE // 2) // MINUTE - first_minute
+        step = (since + step_minutes // 2) // step_minutes
+        off = abs(since - step * step_minutes)
+        # Long steps that are regular in UTC move by an hour when the clocks change.
+        if off and not (is_zoned and off == 60):
+            tally[OFF_STEP] += 1
+            continue
+        if not 0 <= step < values.shape[2]:
+            tally[STRAY] += 1
+            continue
+        earlier, differs, is_zero = listed[area[row], step], False, True
+        for feature in range(len(counts)):
+            count, old = counts[feature, row], values[area[row], feature, step]
+            is_zero &= count == 0
+            if count < 0 or count > LARGEST_COUNT:
+                tally[IMPOSSIBLE] += 1
+            elif np.isnan(old):
+                values[area[row], feature, step] = count
+            elif count != old and not np.isnan(count):
+                values[area[row], feature, step] = old + (count - old) / (earlier + 1)
+                differs = True
+        listed[area[row], step] = min(earlier + 1, 255)
+        tally[ALL_ZERO] += is_zero
+        if earlier:
+            tally[AT_ODDS if differs else REPEATED] += 1
+            at_odds[step] += differs
+
+
+def _account(tally: Array, at_odds: Array, clock: Clock, area_count: int, rows: CountRows, summary: Summary) -> None:
+    total = len(rows.ids)
+    if tally[OFF_STEP] > max(ODD_SHARE * total, area_count):
+        raise InputError(
+            f"{tally[OFF_STEP]:,} rows of {summary.source} are off its step of {spelled(clock.step_minutes)}; give "
+            "counts of one step. If the rows are trips or events, count them first (citycast flows count)."
+        )
+    if tally[IMPOSSIBLE] > NEGATIVE_SHARE * total:
+        name = max(rows.counts, key=lambda column: (~column.is_between(0, LARGEST_COUNT)).sum()).name
+        raise InputError(f"{name} holds negative or huge numbers, so it is no count; choose with features (--feature).")
+    # The hour that repeats when the clocks go back is the one place where two different rows are to be expected.
+    odd_steps = np.flatnonzero(at_odds)
+    if len(odd_steps) > max(60 // clock.step_minutes, 1) and tally[AT_ODDS] > ODD_SHARE * total:
+        raise InputError(
+            f"{summary.source} has different counts for one area and time in {tally[AT_ODDS]:,} rows, first at "
+            f"{clock.time_of(int(odd_steps[0]))}. Add up rows that are directions or classes, or give each a column. "
+            "If the rows are trips or events, count them first (citycast flows count)."
+        )
+    reasons = {
+        NO_AREA: "no area",
+        NO_TIME: "no readable time",
+        STRAY: "a date far from all the others",
+        OFF_STEP: f"off the step of {spelled(clock.step_minutes)}",
+        REPEATED: "the same area, wall-clock time and counts as another",
+        AT_ODDS: "the same area and wall-clock time as another, with which it is averaged",
+    }
+    for kind, reason in reasons.items():
+        summary.drop(reason, tally[kind])
+    if tally[IMPOSSIBLE]:
+        summary.warn(f"{tally[IMPOSSIBLE]:,} negative or impossibly large counts are taken as missing.")
+
+
+def _fill_left_out_zeros(counts: Counts, listed: Array, *, has_zeros: bool) -> None:
+    """A table that never writes a zero, as a group-by does not, means zero by leaving a row out."""
+    if has_zeros or listed.all():
+        return
+    is_small = np.fmin.reduce(counts.values, (1, 2)) <= SMALL_COUNT
+    is_zero = (listed == 0) & is_small[:, None]
+    if not is_zero.any():
+        return
+    np.copyto(counts.values, 0, where=is_zero[:, None])
+    counts.summary.warn(f"No row is zero, so {is_zero.sum():,} absent rows of areas with small counts are taken as 0.")
+    days = silence.Days.of(counts.clock, np.arange(counts.steps))
+    silence.blank_closures(counts.values, days, lives=True)
+    if (outages := silence.system_outages(_total(counts), days)).any():
+        counts.values[:, :, outages] = np.nan
+        counts.summary.warn(silence.outage_warning(outages, counts.clock))
+
+
+def _covered_end(counts: Counts, listed: Array) -> int:
+    """The step after the last in which a fair share of the usual areas report."""
+    reporting = np.zeros(counts.steps, np.int64)
+    for first in range(0, len(counts.values), 2000):
+        reporting += (~np.isnan(counts.values[first : first + 2000]).all(1)).sum(0)
+    if not reporting.any():
+        raise InputError(f"{counts.summary.source} has only blank counts; check the file.")
+    lately = reporting[reporting > 0][-28 * counts.clock.steps_a_day :]
+    stop = int(np.flatnonzero(reporting >= COVERED_SHARE * np.median(lately))[-1]) + 1
+    counts.summary.drop("blank, or from the few areas that report after the rest", int(listed[:, stop:].sum()))
+    return stop
+
+
+def _blank_the_unbelievable(counts: Counts) -> None:
+    """Written zeros are believed up to the end, since a closure that has not ended is the best guess for tomorrow."""
+    values, summary = counts.values, counts.summary
+    days = silence.Days.of(counts.clock, np.arange(counts.steps))
+    total = _total(counts)
+    outages = silence.system_outages(total, days, whole_days_only=True)
+    outages[np.flatnonzero(total).max(initial=0) :] = False
+    if outages.any() and not np.isnan(values[:, :, outages]).all():
+        values[:, :, outages] = np.nan
+        summary.warn(silence.outage_warning(outages, counts.clock))
+    if closed := silence.blank_closures(values, days, lives=False):
+        summary.warn(f"Days of only zeros are taken as missing in {closed:,} of the otherwise busy areas.")
+    if silence.last_step_is_partial(values, counts.clock.steps_a_day):
+        values[:, :, -1] = np.nan
+        summary.warn(
+            f"The last step, {counts.clock.time_of(counts.steps - 1)}, is far too low to be whole; it is missing."
+        )
+
+
+def _total(counts: Counts) -> Array:
+    blocks = np.array_split(counts.values, len(counts.values) // 2000 + 1)
+    return np.asarray(sum(np.fmax(block, 0).sum((0, 1)).astype(float) for block in blocks))
+
+
+def _with_next_instant(counts: Counts, times: pl.Series) -> Counts:
+    if times.dtype == pl.Datetime("us"):
+        return counts
+    last = times.filter(counts.clock.steps_at(times) < counts.steps).to_physical()[-1]
+    step = counts.clock.step_minutes * MINUTE
+    return replace(counts, next_microsecond=(last + MINUTE // 2) // MINUTE * MINUTE + step)

@@ -1,0 +1,1 @@
+"""The default model: it compares the present with past days, and corrects what followed them."""

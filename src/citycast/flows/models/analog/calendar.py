@@ -1,0 +1,84 @@
+"""What the network knows about a moment: its time of day, its weekday, and the holidays around it.
+
+A moment is a count of wall-clock minutes since 1970-01-01 00:00.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from citycast.arrays import Array
+from citycast.flows.clock import MINUTES_A_DAY
+from citycast.flows.counts import Counts
+from citycast.space.calendars import is_holiday, weekend_of
+
+THURSDAY = 3
+"""The weekday of 1970-01-01."""
+HARMONICS = np.array([1, 2, 3, 4, 6, 8])
+# Days that are unusual in most of the world, whether or not they are public holidays, as 100 * month + day.
+YEAR_END = ((1224,), (1225,), (1226, 1227, 1228, 1229, 1230, 102), (1231,), (101,))
+
+DAY_FEATURES = 3 + 3 + 7 + len(YEAR_END)
+MOMENT_FEATURES = DAY_FEATURES + 2 * len(HARMONICS) + 3
+PAIR_FEATURES = 6 + DAY_FEATURES
+
+_YEAR_END_FLAGS = np.array([np.isin(np.arange(1232), dates) for dates in YEAR_END]).T
+
+
+@dataclass(frozen=True)
+class Calendar:
+    step_minutes: int
+    holidays: Array | None = None
+    """Public holidays as days since 1970-01-01, or None where the country is unknown."""
+    last_weekend_day: int = 6
+    """Monday being 0. The network sees each week turned so that this day is its Sunday."""
+
+    @classmethod
+    def of(cls, counts: Counts, horizon: int) -> Self:
+        clock = counts.clock
+        if counts.country is None:
+            return cls(clock.step_minutes)
+        first, last = (clock.minute_of(step) // MINUTES_A_DAY for step in (0, counts.steps + horizon))
+        days = np.arange(first - 7, last + 2)
+        holidays = days[is_holiday(counts.country, days.astype("datetime64[D]").tolist())]
+        return cls(clock.step_minutes, holidays, weekend_of(counts.country)[-1])
+
+    @property
+    def steps_a_day(self) -> int:
+        return MINUTES_A_DAY // self.step_minutes
+
+    def describe(self, moments: Array, ages: Array) -> tuple[Array, Array]:
+        """Features of each moment, and of how the days that lie `ages` (moment x day) before it resemble its own."""
+        days = moments // MINUTES_A_DAY
+        first = days.min() - ages.max()
+        table = self._days(first, days.max())
+        own, past = table[days - first], table[days[:, None] - ages - first]
+
+        of_moments = np.zeros((len(moments), MOMENT_FEATURES), np.float32)
+        of_moments[:, :DAY_FEATURES] = own
+        within_day = self.step_minutes < MINUTES_A_DAY
+        if within_day:
+            turns = (moments % MINUTES_A_DAY + self.step_minutes / 2)[:, None] / MINUTES_A_DAY * HARMONICS
+            of_moments[:, DAY_FEATURES:-3] = np.hstack([np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)])
+        of_moments[:, -3:] = np.log(self.step_minutes / 60), not within_day, self.holidays is not None
+
+        of_pairs = np.empty((*ages.shape, PAIR_FEATURES), np.float32)
+        of_pairs[..., 0] = ages % 7 == 0
+        of_pairs[..., 1] = np.log(ages) - 2
+        of_pairs[..., 2] = ages / 28
+        of_pairs[..., 3:6] = own[:, None, :3] == past[..., :3]
+        of_pairs[..., 6:] = past
+        return of_moments, of_pairs
+
+    def _days(self, first: int, last: int) -> Array:
+        """A row a day: whether it, the next and the last are days off; the same for holidays; weekday; year's end."""
+        days = np.arange(first - 1, last + 2)
+        weekday = (days + THURSDAY + 6 - self.last_weekend_day) % 7
+        holiday = np.zeros(len(days), bool) if self.holidays is None else (days[:, None] == self.holidays).any(1)
+        day_off = holiday | (weekday >= 5)
+        dates = days[1:-1].astype("datetime64[D]")
+        months = dates.astype("datetime64[M]")
+        month_and_day = 100 * (months.astype(int) % 12 + 1) + (dates - months).astype(int) + 1
+        around = [column for flag in (day_off, holiday) for column in (flag[1:-1], flag[2:], flag[:-2])]
+        return np.column_stack([*around, np.eye(7, dtype=bool)[weekday[1:-1]], _YEAR_END_FLAGS[month_and_day]])

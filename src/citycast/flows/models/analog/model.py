@@ -1,0 +1,95 @@
+"""`analog` on the `flows.Model` protocol."""
+
+import copy
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from citycast.arrays import Array, read_only
+from citycast.flows.counts import Counts
+from citycast.flows.models.analog.calendar import Calendar
+from citycast.flows.models.analog.inputs import city_total, history_steps, past_days_in, read, stack
+from citycast.flows.models.analog.network import Network
+from citycast.flows.models.protocol import QUANTILES, Prediction
+from citycast.learning.device import best_device
+from citycast.learning.folders import SavedModel
+from citycast.learning.weights import load_weights, weights_of
+from citycast.messages import progress
+
+SHIPPED = Path(__file__).with_name("weights")
+SERIES_AT_A_TIME = 192
+STEPS_AT_A_TIME = 48
+
+
+class Analog:
+    """Without `saved`, the shipped weights, which forecast any city as they are."""
+
+    name = "analog"
+    is_ready = True
+
+    def __init__(self, saved: SavedModel | None = None) -> None:
+        self.sizes, self.network = _shipped() if saved is None else _restored(saved)
+        self.is_tuned = bool(saved and saved.settings.get("tuned"))
+
+    def fit(self, sets: Sequence[Counts], horizon: int, max_minutes: float | None) -> None:
+        """Tune a copy on the sets, and keep it only if it does better on their last fifth."""
+        from citycast.flows.models.analog.tuning import tune
+
+        network = copy.deepcopy(self.network)
+        if tune(network, sets, horizon, max_minutes):
+            self.network, self.is_tuned = network, True
+
+    def predict(self, past: Counts, horizon: int) -> Prediction:
+        calendar = Calendar.of(past, horizon)
+        history = past.values[:, :, -history_steps(calendar) :]
+        total = city_total(read_only(history))
+        origin, past_days = past.clock.minute_of(past.steps), past_days_in(history.shape[2], calendar)
+        device = next(self.network.parameters()).device
+        outputs = np.empty((5, *history.shape[:2], horizon), np.float32)
+        # Areas attend to those of their block, so each block is spread over the whole city.
+        blocks = min(-(-history.shape[0] * history.shape[1] // SERIES_AT_A_TIME), len(history))
+        with torch.inference_mode():
+            for block in progress(range(blocks), "Forecasting"):
+                group = np.concatenate([history[block::blocks], total])
+                for first in range(0, horizon, STEPS_AT_A_TIME):
+                    ahead = np.arange(first, min(first + STEPS_AT_A_TIME, horizon))
+                    found = self.network(stack([read(group, origin, ahead, calendar, past_days)], device))
+                    found = found._replace(any_logit=found.any_logit.sigmoid())
+                    outputs[:, block::blocks, :, first : first + len(ahead)] = torch.cat(found)[:, :-1].cpu().numpy()
+        return _as_counts(outputs) if past.is_whole else Prediction(*outputs.clip(0))
+
+    def save(self, folder: str | Path) -> None:
+        SavedModel("flows", self.name, {"sizes": self.sizes, "tuned": self.is_tuned}, weights_of(self.network)).write(
+            folder
+        )
+
+    @classmethod
+    def restore(cls, saved: SavedModel) -> Self:
+        return cls(saved)
+
+
+def _as_counts(outputs: Array) -> Prediction:
+    """A quantile of a whole number is whole, and is zero exactly if no event is at least that likely."""
+    mean, *quantiles, p_any = outputs
+    p_any = np.minimum(p_any, mean)
+    for quantile, share in zip(quantiles, QUANTILES.values(), strict=True):
+        quantile[:] = np.where(p_any > 1 - share, quantile.round().clip(1), 0)
+    return Prediction(mean, quantiles[0], quantiles[1], quantiles[2], p_any)
+
+
+@functools.cache
+def _shipped() -> tuple[Mapping[str, int], Network]:
+    return _restored(SavedModel.read(SHIPPED, "flows"))
+
+
+def _restored(saved: SavedModel) -> tuple[Mapping[str, int], Network]:
+    sizes = saved.settings.get("sizes", {})
+    # Making a network draws random weights, which must not disturb the caller's generator.
+    with torch.random.fork_rng(devices=[]):
+        network = Network(**sizes)
+    load_weights(network, saved.arrays)
+    return sizes, network.to(best_device())

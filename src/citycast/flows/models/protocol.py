@@ -1,0 +1,41 @@
+"""What a model of areas is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from citycast.arrays import Array
+from citycast.flows.counts import Counts
+
+QUANTILES = {"q10": 0.1, "q50": 0.5, "q90": 0.9}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Arrays of [area, feature, step ahead]. A model that gives only a point gives it as `mean`."""
+
+    mean: Array
+    q10: Array | None = None
+    q50: Array | None = None
+    q90: Array | None = None
+    p_any: Array | None = None
+    """The probability of at least one event."""
+
+
+@runtime_checkable
+class Model(Protocol):
+    """A model that can forecast without fitting says so with an attribute `is_ready = True`."""
+
+    def fit(self, sets: Sequence[Counts], horizon: int, max_minutes: float | None) -> None:
+        """Learn to forecast `horizon` steps from the sets, holding out its own validation data.
+
+        The sets may differ in their areas, features and step.
+        """
+        ...
+
+    def predict(self, past: Counts, horizon: int) -> Prediction:
+        """The `horizon` steps that follow the last of `past`, whose areas may be new to the model.
+
+        Any value of `past` may be NaN. What is predicted for a series with no value at all is not used.
+        """
+        ...

@@ -1,0 +1,174 @@
+"""The public doors: `count` for trips and events, and `read` for anything that is to be forecast."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from citycast.errors import InputError
+from citycast.flows import count_tables, events
+from citycast.flows.areas import described, positions, read_areas
+from citycast.flows.arranging import arrange
+from citycast.flows.clock import Clock, Duration, minutes_in, spelled, step_minutes
+from citycast.flows.counting import Counted, count_events
+from citycast.flows.counts import Counts
+from citycast.space.calendars import country_of, local_zone, weekend_of, zone_at
+from citycast.space.zones import ZoneChoice, zones_from
+from citycast.tables.columns import usual_names
+from citycast.tables.sources import Source, Table, describe, open_tables
+from citycast.tables.summary import Summary
+
+DEFAULT_STEP = "1h"
+_HEADER_NAMES = usual_names(events.ROLES) | usual_names(count_tables.ROLES)
+
+
+def count(
+    trips: Source,
+    zones: ZoneChoice = None,
+    step: Duration = DEFAULT_STEP,
+    *,
+    by: str | None = None,
+    tz: str | None = None,
+    date_format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> pl.DataFrame:
+    """`area`, `time`, and `inflow` (trips ending) and `outflow` (trips starting), or `events`; by area and time.
+
+    Areas are the table's own stations or zones, or else `zones`: polygons, `"h3:8"` or squares such as `"500m"`
+    (1 km if there are only coordinates). `by` names a column, such as the offence, whose kinds are counted apart.
+
+    A step without trips is 0. A null is missing: the whole system was silent for longer than chance allows, or the
+    station was not open. A station that has been gone for a week has no further rows. Only steps that the departures
+    cover from end to end are given.
+    """
+    return counted(trips, zones, step, by=by, tz=tz, date_format=date_format, columns=columns).table
+
+
+def counted(
+    trips: Source,
+    zones: ZoneChoice = None,
+    step: Duration = DEFAULT_STEP,
+    *,
+    by: str | None = None,
+    tz: str | None = None,
+    date_format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Counted:
+    """As `count`, with the areas' names and positions."""
+    minutes = step_minutes(step)
+    tables, summary = _opened(trips, columns)
+    found = count_events(
+        events.read_events(tables, columns, by, date_format, summary), zones, minutes, tz, None, summary
+    )
+    summary.announce()
+    return found
+
+
+def read(
+    source: Source | Counts,
+    *,
+    areas: Source | None = None,
+    zones: ZoneChoice = None,
+    step: Duration | None = None,
+    by: str | None = None,
+    features: Sequence[str] | None = None,
+    tz: str | None = None,
+    country: str | None = None,
+    date_format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Counts:
+    """Counts, long or wide, or trips or events to be counted as `count` does.
+
+    `areas` is a table of `area` and any of `name`, `lat`, `lon` and `description`. `features` picks the columns of
+    counts. A `step` longer than a table's own adds its steps up. `country` is whose holidays apply, where the
+    coordinates or the time zone do not tell.
+    """
+    known = None if areas is None else read_areas(areas)
+    weekend_of(country)
+    if isinstance(source, Counts):
+        if any(option is not None for option in (zones, step, by, features, tz, date_format, columns)):
+            raise InputError("These counts have been read already; give the options for reading to flows.read.")
+        return replace(
+            source, areas=described(source.areas["area"], known, source.areas), country=country or source.country
+        )
+    features = [features] if isinstance(features, str) else features
+    minutes = None if step is None else step_minutes(step)
+    tables, summary = _opened(source, columns)
+    if (
+        by
+        or events.holds_trips(tables[0].columns, columns)
+        or not count_tables.holds_counts(tables[0], columns, features)
+    ):
+        minutes = minutes or step_minutes(DEFAULT_STEP)
+        found = count_events(
+            events.read_events(tables, columns, by, date_format, summary), zones, minutes, tz, known, summary
+        )
+        table, about, shapes = found.table, [found.areas], found.zones
+        if unknown := set(features or ()) - set(table.columns[2:]):
+            raise InputError(f"There is no feature {min(unknown)!r}; choose from {', '.join(table.columns[2:])}.")
+        rows = count_tables.CountRows(
+            table["area"],
+            table["time"],
+            table.select(pl.nth(table.columns.index(name)) for name in features or table.columns[2:]),
+        )
+        counts = arrange(rows, table["time"].dtype.time_zone, minutes, Summary(summary.source), is_ours=True)  # type: ignore[attr-defined]
+    else:
+        rows = count_tables.read_count_rows(tables, columns, features, date_format, summary)
+        shapes = None if zones is None else zones_from(zones)
+        about = [table for table in (known, rows.about) if table is not None]
+        where = positions(known) or positions(rows.about)
+        zone = local_zone(rows.times.alias(summary.columns.get("time", "time")), tz, *where)
+        summary.time_zone = zone or summary.time_zone
+        counts = _lengthened(arrange(rows, zone, minutes, summary, is_ours=False), minutes)
+        if shapes is not None:
+            about.append(shapes.table(shapes.keys_of(counts.areas["area"])))
+    table = described(counts.areas["area"], *about)
+    if known is not None and not known["area"].is_in(table["area"].implode()).any():
+        summary.warn(f"No id of the areas table is among the counts', such as {table['area'][0]!r}, so it is not used.")
+    zone = counts.clock.zone or (zone_at(*where) if (where := positions(table)) else None)
+    summary.announce()
+    return replace(counts, areas=table, country=country or country_of(zone), summary=summary, zones=shapes)
+
+
+def require_fresh(counts: Counts, max_age: Duration) -> None:
+    """Times without a zone are taken on the clock of the areas' coordinates, or else of this computer."""
+    zone = counts.clock.zone or (zone_at(*where) if (where := positions(counts.areas)) else None)
+    end = counts.clock.time_of(counts.steps)
+    age = (datetime.now().timestamp() - end.replace(tzinfo=ZoneInfo(zone) if zone else None).timestamp()) / 60
+    if age > minutes_in(max_age, "max_age"):
+        raise InputError(
+            f"The data ends at {end:%Y-%m-%d %H:%M}, {timedelta(minutes=round(age))} ago, which is older than max_age "
+            f"(--max-age) {max_age}; bring it up to date."
+        )
+
+
+def _opened(source: Source, columns: Mapping[str, str] | None) -> tuple[list[Table], Summary]:
+    tables = open_tables(source, _HEADER_NAMES | usual_names({"named": ()}, columns))
+    return tables, Summary(describe(tables))
+
+
+def _lengthened(counts: Counts, minutes: int | None) -> Counts:
+    """Add up steps; a longer step is missing if any part of it is."""
+    own = counts.clock
+    if minutes is None or minutes == own.step_minutes:
+        return counts
+    if minutes % own.step_minutes:
+        raise InputError(
+            f"step is {spelled(minutes)}; give a multiple of the table's own, {spelled(own.step_minutes)}."
+        )
+    parts = minutes // own.step_minutes
+    first = -(own.first_minute // own.step_minutes) % parts
+    steps = (counts.steps - first) // parts
+    if steps < 1:
+        raise InputError(f"{counts.summary.source} covers no whole step of {spelled(minutes)}; give a shorter step.")
+    values = counts.values[:, :, first : first + steps * parts].reshape(*counts.values.shape[:2], steps, parts)
+    # A time of day at which nothing is ever recorded, as when a metro is shut, does not make its whole day missing.
+    clock = Clock(own.minute_of(first), minutes, own.zone)
+    phase = (first + np.arange(steps * parts)) % own.steps_a_day
+    is_recorded = np.bincount(phase, ~np.isnan(values).all((0, 1)).ravel())[phase].reshape(steps, parts) > 0
+    sums = np.where(is_recorded.any(1), values.sum(-1, where=is_recorded), np.float32("nan"))
+    listed = None if counts.listed_steps is None else (counts.listed_steps - first) // parts
+    return replace(counts, values=sums, clock=clock, listed_steps=listed, next_microsecond=None)

@@ -3,7 +3,8 @@
     python -m benchmarks.epidemic_speed
 
 The movements are a simulated week of 16,151 people. `people.epidemic` is timed from timelines to its result, and the
-plain NumPy version of the tests from each person's zone in each slot.
+plain NumPy version of the tests from each person's zone in each slot. Times are processor seconds,
+so threads gain nothing.
 """
 
 import argparse
@@ -48,12 +49,12 @@ def main():
     rows = [["mixing", "citycast (s)", "plain NumPy (s)", "times as fast", "infectious at the end", "plain NumPy's"]]
     for mixing in parser.parse_args().mixing:
         people.epidemic(timelines.at_most(20), zones, population=RESIDENTS, mixing=mixing, runs=1)
-        began = time.perf_counter()
+        began = time.process_time()
         ours = people.epidemic(timelines, zones, population=RESIDENTS, mixing=mixing, runs=RUNS).totals["baseline"]
-        between = time.perf_counter()
+        between = time.process_time()
         options = {"slots": 48, "moves": mixing == "moves", "runs": RUNS, "generator": np.random.default_rng(0)}
         plain = np.stack([state.sum(1) for state in plain_seir(where, homes, residents, seeded, **options)], 1)
-        mine, theirs = between - began, time.perf_counter() - between
+        mine, theirs = between - began, time.process_time() - between
         ends = (f"{totals[:, -1, 2].mean():.0f}" for totals in (ours, plain))
         rows.append([mixing, f"{mine:.2f}", f"{theirs:.1f}", f"{theirs / mine:.1f}", *ends])
     print(aligned(rows))

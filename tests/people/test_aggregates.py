@@ -134,8 +134,9 @@ def test_population_scales_each_home_zone_on_each_day_but_never_people():
         )
 
 
-def test_a_census_file_is_read_as_it_was_saved(tmp_path):
-    (tmp_path / "census.csv").write_text("Census 2021\n\nName;Tract no;Residents\nWest;01;1 200\nEast;1;7\n;;\n")
+@pytest.mark.parametrize("west", ["1200", "1 200", "1,200", "1.200", "1200.0", "1.200,0"])
+def test_a_census_file_is_read_as_it_was_saved(tmp_path, west):
+    (tmp_path / "census.csv").write_text(f"Census 2021\n\nName;Tract no;Residents\nWest;01;{west}\nEast;1;7\n;;\n")
     found = people.presence(people.timelines(diary(AT_HOME)), squares(["01", "1"]), population=tmp_path / "census.csv")
     assert found["population"].to_list() == [1207] * 24
 
@@ -179,6 +180,7 @@ def test_evaluate_scores_a_perfect_forecast_of_the_city_as_perfect():
         *(({"period": period}, "period is") for period in ("5h", "week", "10-7", "7-10,9-12", "7:30-9", "0-25", "")),
         ({"population": {"X": 5}}, "gives no residents"),
         ({"population": {"A": -5}}, "population of -5"),
+        ({"population": {"A": "8.400"}}, "thousands or decimals"),
         ({"population": 0}, "population is 0"),
         ({"population": pl.DataFrame({"area": ["A"], "n": [1]})}, "no column of residents"),
         ({"zones": pl.DataFrame({"geometry": [shapely.box(9e4, 0, 1e5, 1e3).wkt]})}, "Nobody was seen"),

@@ -30,6 +30,11 @@ def test_many_trips_by_few_people_are_withheld():
     assert people.release(flows(15, 15.9, None, float("nan"), each=1000)).is_empty()
 
 
+def test_a_row_with_no_count_is_dropped_aloud(caplog):
+    assert people.release(flows(24, 32).with_columns(trips=pl.Series([None, 32.0])))["origin"].to_list() == ["01"]
+    assert "Dropped 1 of the rows" in caplog.text
+
+
 def test_what_is_released_does_not_tell_how_many_were_withheld():
     one, three = flows(199, 1), flows(197, 3)
     assert people.release(one).equals(people.release(three))

@@ -16,7 +16,7 @@ from citycast.people.zoning import Zoning
 from citycast.space.zones import OUTSIDE, OUTSIDE_KEY, Zones
 from citycast.space.zones_files import ID_NAMES, id_column, read_layer
 from citycast.tables.columns import Roles, find_columns, listed, missing_column
-from citycast.tables.values import parse_ids, parse_numbers
+from citycast.tables.values import parse_ids, parse_numbers, trimmed
 
 Population: TypeAlias = Any
 """The city's total, a mapping from zone id to residents, or a table or GIS file with `area` and `population`."""
@@ -110,13 +110,31 @@ def _read(population: Population, zones: Zones) -> tuple[pl.Series, Array]:
         raise missing_column("area", rows.columns, called)
     # Whatever its name, the column of ids is the one that names the zones.
     name = max(texts, key=lambda text: (_zones_named(rows[text], zones), text == likeliest))
-    table = pl.DataFrame({"area": parse_ids(rows[name]), "population": parse_numbers(rows[column]).fill_nan(None)})
+    table = pl.DataFrame({"area": parse_ids(rows[name]), "population": _counts(rows[column]).fill_nan(None)})
     if blank := len(table) - len(table := table.drop_nulls()):
         log.warning("Dropped %s of the rows of %s: no zone or no population", f"{blank:,}", called)
     if len(wrong := table.filter(~pl.col("population").is_between(0, MAX_POPULATION))):
         raise InputError(f"In {called}, zone {wrong[0, 0]!r} has a population of {wrong[0, 1]:g}; give 0 or more.")
+    if table.is_empty():
+        raise InputError(f"{called} has no rows with a zone and its population.")
     table = table.group_by("area", maintain_order=True).sum()
     return table["area"], table["population"].to_numpy()
+
+
+def _counts(column: pl.Series) -> pl.Series:
+    """Residents come whole, so the mark in 8,400 or 8.400 is one of thousands, unless every value has such decimals."""
+    if column.dtype != pl.String:
+        return parse_numbers(column)
+    text = trimmed(column)
+    figures = text.filter(text.str.contains(r"^\d"))
+    if not figures.str.contains(r"^(0|[1-9]\d{0,2}((,\d{3})*|(\.\d{3})*))$").all():
+        return parse_numbers(column)
+    if len(figures) and figures.str.contains(r"^\d+\.\d+$").all():
+        raise InputError(
+            f"In {column.name}, the point of {figures[0]!r} may mark thousands or decimals; save whole numbers, "
+            "without thousands separators."
+        )
+    return parse_numbers(text.str.replace_all("[.,]", ""))
 
 
 def _zones_named(column: pl.Series, zones: Zones) -> int:

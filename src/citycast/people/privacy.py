@@ -11,13 +11,14 @@ from citycast.tables.columns import Roles, find_columns, listed, plain, usual_na
 from citycast.tables.sources import Source, describe, open_tables
 from citycast.tables.summary import Summary
 from citycast.tables.times import parse_times
-from citycast.tables.values import parse_numbers
+from citycast.tables.values import parse_numbers, trimmed
 
 MIN_PEOPLE = 16
 AMOUNTS = ("trips", "population", "days")
 """What a table counts, where that is not `people`."""
 _NUMBERS = ("people", *AMOUNTS, "low", "high", "share")
-_ROLES: Roles = dict.fromkeys((*_NUMBERS, "origin", "destination", "area", "time"), ())
+_ZONES = ("origin", "destination", "area")
+_ROLES: Roles = dict.fromkeys((*_NUMBERS, *_ZONES, "time"), ())
 _PERSONAL = {plain(name) for name in ("person", "user", "user_id", "uid", "device_id")}
 
 
@@ -90,4 +91,8 @@ def _read(source: Source) -> pl.DataFrame:
         )
     if rows.schema.get("time") == pl.String and rows["time"].str.len_chars().gt(len("00:00:00.000000")).any():
         rows = rows.with_columns(parse_times(rows["time"]))
-    return rows.with_columns(parse_numbers(rows[name]) for name in _NUMBERS if name in rows.columns)
+    rows = rows.with_columns(parse_numbers(rows[name]) for name in _NUMBERS if name in rows.columns)
+    usable = rows.filter(pl.col(amount_in(rows)).is_finite())
+    if len(usable) < len(rows):
+        log.warning("Dropped %s of the rows: no number in %s", f"{len(rows) - len(usable):,}", amount_in(rows))
+    return usable.with_columns(trimmed(usable[name]) for name in _ZONES if usable.schema.get(name) == pl.String)

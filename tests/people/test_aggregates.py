@@ -9,7 +9,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from citycast import InputError, people
+from citycast import InputError, flows, people
 from citycast.people.city_scores import coverage
 from citycast.people.tally import Numbering
 from tests.people.made_up import AT_HOME, AT_WORK, MONDAY, WEEK, diary
@@ -58,7 +58,9 @@ def test_a_forecast_is_the_mean_of_its_samples(forecast):
     }
     assert found.select(pl.col("trips").is_between("low", "high").all()).item()
     present = Counter((str(c), t) for seed in range(2) for c, t in forecast.sample(seed).select("cell", "time").rows())
-    assert keyed(people.presence(forecast, samples=2), "people") == {key: (n / 2,) for key, n in present.items()}
+    assert keyed(people.presence(forecast, samples=2, zeros=False), "people") == {
+        key: (n / 2,) for key, n in present.items()
+    }
 
 
 def test_intervals_hold_futures_that_they_have_not_seen():
@@ -143,21 +145,29 @@ def test_a_census_file_is_read_as_it_was_saved(tmp_path, west):
 
 def test_people_long_silent_are_left_out_aloud(caplog):
     timelines = people.timelines(pl.concat([diary(*WEEK * 3), diary(AT_HOME, person="gone")]))
-    assert people.presence(people.forecast(timelines, days=1, model="habit"))["people"].to_list() == [1] * 24
+    assert (
+        people.presence(people.forecast(timelines, days=1, model="habit"), zeros=False)["people"].to_list() == [1] * 24
+    )
     assert "are left out: 1" in caplog.text
 
 
 def test_a_day_that_is_cut_short_is_not_counted():
-    found = people.presence(people.timelines(crowd(3, AT_WORK, AT_WORK, "A" * 8)), squares("ABC"), zeros=True)
-    assert len(found) == 48 * 3
+    found = people.presence(people.timelines(crowd(3, AT_WORK, AT_WORK, "A" * 8)), squares("ABC"))
+    assert len(found) == 48 * 2
     assert found["time"].max() == MONDAY + timedelta(hours=47)
     assert found["people"].sum() == 48 * 3
 
 
+def test_presence_is_input_for_flows_with_an_empty_zone_as_zero():
+    present = people.presence(people.timelines(crowd(20, *[AT_WORK] * 14)), squares("ABC"))
+    ahead = flows.forecast(present, horizon=12, model="last-week")
+    assert ahead.filter(area="C")["mean"].to_list() == [0] * 9 + [20] * 3
+
+
 def test_a_matrix_has_a_column_for_each_destination():
-    flows = people.od(people.timelines(diary(AT_WORK)), squares(["time", "x", "2"]))
-    assert people.od_matrix(flows).rows() == [(MONDAY, "2", 0, 1), (MONDAY, "time", 1, 0)]
-    assert people.od_matrix(flows, absent=None)["2"].to_list() == [None, 1]
+    trips = people.od(people.timelines(diary(AT_WORK)), squares(["time", "x", "2"]))
+    assert people.od_matrix(trips).rows() == [(MONDAY, "2", 0, 1), (MONDAY, "time", 1, 0)]
+    assert people.od_matrix(trips, absent=None)["2"].to_list() == [None, 1]
 
 
 def test_scores_of_flows_leave_out_the_diagonal():

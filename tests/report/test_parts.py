@@ -34,6 +34,32 @@ def test_users_text_stays_text_and_the_script_draws_the_map(tmp_path):
     assert data_of(drawn)["names"] == [HOSTILE, "=1+1"]
 
 
+USER = """<script>
+const slider = document.querySelector("input");
+const point = (target) => target.dispatchEvent(new PointerEvent("pointermove", {bubbles: true}));
+const seen = [];
+slider.value = 1;
+slider.dispatchEvent(new Event("input"));
+document.querySelector(".zoom button").click();
+for (const target of [".areas circle", ".plot"]) {
+  point(document.querySelector(target));
+  seen.push(document.getElementById("tip").textContent);
+}
+document.title = [document.querySelector("output").textContent, ...seen].join("|").replaceAll("\\n", "/");
+</script>"""
+
+
+def test_the_slider_zoom_and_tips_answer_a_user(tmp_path):
+    areas = pl.DataFrame({"area": ["a", "b"], "name": ["<b>", "B"], "x": [0.0, 5000], "y": 0.0})
+    values = pl.DataFrame({"area": "a", "time": [NOON, NOON.replace(hour=13)], "people": [5000, 1234]})
+    chart = line_chart([Line("trips", [1, 2], [30, 40], [20, 30], [45, 50])], unit="trips")
+    html = page("a", "b", area_map(Atlas(areas), values, "people", unit="people"), chart)
+    write_page(re.sub("'sha256-.*?'", "'unsafe-inline'", html) + USER, tmp_path / "page.html")
+    shown = opened(tmp_path / "page.html")
+    assert "<title>Mon 4 Mar 13:00|&lt;b&gt;/1,234 people|1/trips: 30 (20 to 45)</title>" in shown
+    assert re.search('<svg viewBox="(.*?)"', shown)[1] == "1000 500 2000 1000"
+
+
 def test_the_browser_check_notices_a_request(tmp_path):
     write_page(page("a", "b").replace("<main>", "<main><img src=missing.png>"), tmp_path / "page.html")
     with pytest.raises(AssertionError, match="CONSOLE"):

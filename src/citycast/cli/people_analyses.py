@@ -37,6 +37,7 @@ class Days:
     def load(self) -> Any:
         from citycast import InputError, people
         from citycast.people.forecasting import is_unfitted, past_of
+        from citycast.people.models import DEFAULT
 
         if self.forecast_days is None and (self.start or self.model):
             raise InputError("--start and --model are for a forecast; add --forecast-days, such as 7.")
@@ -44,8 +45,8 @@ class Days:
         timelines = people.timelines(self.records, **o.reading(self.tz, self.date_format, self.column, **grid))
         if self.forecast_days is None:
             return timelines
-        model = self.model
-        if model and is_unfitted(model):
+        model = self.model or DEFAULT
+        if is_unfitted(model):
             model = people.fit(past_of(timelines, self.start), model=model, max_minutes=self.max_minutes)
         return people.forecast(timelines, days=self.forecast_days, model=model, start=self.start)
 
@@ -97,7 +98,7 @@ def presence(
     zones: p.Zones = None,
     zone_column: p.ZoneColumns = None,
     population: p.Population = None,
-    zeros: Annotated[bool, typer.Option("--zeros", help="Give empty zones a row too.")] = False,
+    zeros: Annotated[bool, typer.Option(help="Give a visited zone a row when it is empty, too.")] = True,
     release: Release = False,
     geojson: GeoJson = None,
 ) -> None:

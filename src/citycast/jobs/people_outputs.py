@@ -164,6 +164,7 @@ def _write_shared(tables: CityTables, zones: Zones, notes: list[str], folder: Pa
 _COLUMNS = (
     "od: trips from origin to destination in the period that starts at time, and the distinct people who make them.",
     "presence: the people in an area in the slot that starts at time. population, if there, is that count scaled up.",
+    "Where a count is zero there is no row.",
     "people are always those in the data, before any scaling. Times are the local wall clock. Zones' ids join to "
     "area in zones.geojson; outside is anywhere in no zone.",
 )

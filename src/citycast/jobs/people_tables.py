@@ -41,7 +41,11 @@ def write_analysis(
     if analysis in _PATTERNS:
         count, notes = _PATTERNS[analysis](panel), [what_a_trip_is(panel)]
     else:
-        count = OdCount(panel, zoning, period) if analysis == "od" else PresenceCount(panel, zoning, zeros=zeros)
+        count = (
+            OdCount(panel, zoning, period)
+            if analysis == "od"
+            else PresenceCount(panel, zoning, zeros=zeros and not release)
+        )
         notes = [count.meaning]
     panel.count([count])
     table = count.table()

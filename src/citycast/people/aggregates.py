@@ -16,7 +16,7 @@ from citycast.space.zones import ZoneChoice
 PERIOD = "day"
 TRIPS_SWING, PRESENCE_SWING = 0.1, 0.03
 """See `Tally.result`. `benchmarks/interval_coverage.py` checks them."""
-MAX_MATRIX_CELLS = 25_000_000
+MAX_MATRIX_CELLS, MAX_PRESENCE_ROWS = 25_000_000, 100_000_000
 
 
 def od(
@@ -52,12 +52,13 @@ def presence(
     *,
     population: Population = None,
     samples: int | None = None,
-    zeros: bool = False,
+    zeros: bool = True,
 ) -> pl.DataFrame:
     """How many `people` are in each `area` in the slot from `time`, by time and area. Options are as for `od`.
 
     With a `population`, a column of that name holds the scaled count. A forecast's `low` and `high` bound that column,
-    or else `people`. An empty zone has no row, unless `zeros` asks for one in every slot of every counted day.
+    or else `people`. A zone that anyone visits has a row in every slot, so that the table is input for `flows`,
+    where an absent row is missing; `zeros=False` leaves out the empty ones.
     """
     panel = announced_panel(subject, samples)
     zoning = Zoning(panel.timelines, zones)
@@ -135,16 +136,13 @@ class PresenceCount:
     def table(self) -> pl.DataFrame:
         rows = self.tally.result(PRESENCE_SWING if self.panel.is_forecast else None)
         order, slot, (rank,) = self.zoning.unpacked(rows["key"].to_numpy(), 1)
-        area = self.zoning.zones.ids(np.sort(self.zoning.keys)).gather(rank)
-        where = pl.DataFrame({"area": area, "time": self.panel.times(slot * self.panel.timelines.slot_minutes)})
         scaled_count = [] if self.panel.weights is None else [pl.col("amount").alias("population")]
-        table = where.hstack(rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order])
-        if not self.zeros:
-            return table
-        areas = self.zoning.zones.ids(np.union1d(self.zoning.keys, self.zoning.zones.listed)).to_frame()
-        every = table.select(pl.col("time").unique().sort()).join(areas, how="cross", maintain_order="left_right")
-        return (
-            every.join(table, on=["area", "time"], how="left", maintain_order="left").select(table.columns).fill_null(0)
+        rows = rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order]
+        if self.zeros:
+            rows, slot, rank = _with_zeros(rows, slot, rank)
+        area = self.zoning.zones.ids(np.sort(self.zoning.keys)).gather(rank)
+        return pl.DataFrame({"area": area, "time": self.panel.times(slot * self.panel.timelines.slot_minutes)}).hstack(
+            rows
         )
 
 
@@ -165,3 +163,17 @@ def departing(visits: Visits, periods: Periods) -> tuple[Array, Array]:
     leaving = visits.leaving
     period = periods.of_slot[visits.day[leaving], visits.slot[leaving + 1] - 1]
     return leaving[period != NO_PERIOD], period[period != NO_PERIOD]
+
+
+def _with_zeros(rows: pl.DataFrame, slot: Array, zone: Array) -> tuple[pl.DataFrame, Array, Array]:
+    """A row for every pair of a slot and a zone that occur."""
+    (slots, slot), (zones, zone) = (np.unique(numbers, return_inverse=True) for numbers in (slot, zone))
+    if len(slots) * len(zones) > MAX_PRESENCE_ROWS:
+        raise InputError(
+            f"{len(zones):,} zones in {len(slots):,} slots pass the limit of {MAX_PRESENCE_ROWS:,} rows; give larger "
+            "zones, or leave out the empty ones with zeros=False (--no-zeros)."
+        )
+    values = np.zeros((rows.width, len(slots), len(zones)))
+    values[:, slot, zone] = rows.to_numpy().T
+    every = pl.DataFrame({name: column.ravel() for name, column in zip(rows.columns, values, strict=True)})
+    return every, slots.repeat(len(zones)), np.tile(zones, len(slots))

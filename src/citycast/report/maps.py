@@ -21,7 +21,7 @@ MOST_VALUES = 250_000
 MOST_LINKS, LINKS_AT_A_TIME = 30_000, 150
 MOST_CORNERS = 60_000
 SHADES = 7
-FRAMED_SHARE = 0.98
+FRAMED_SHARE, NEARBY_M = 0.98, 10_000
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def _frame(bounds: Array, points: Array, weights: Array) -> tuple[Array, Array]:
     """Corner and size. A few far-away areas are left beyond the edge, where they would shrink the city to a dot."""
     tails = [(1 - FRAMED_SHARE) / 2, (1 + FRAMED_SHARE) / 2]
     low, high = np.quantile(points, tails, 0, weights=np.maximum(weights, 1e-9), method="inverted_cdf")
-    reach = (high - low).max() / 2 + 2 * np.median(bounds[:, 2:] - bounds[:, :2])
+    reach = max((high - low).max() / 2 + 2 * np.median(bounds[:, 2:] - bounds[:, :2]), NEARBY_M)
     near = bounds[((points >= low - reach) & (points <= high + reach)).all(1)]
     low, high = near[:, :2].min(0), near[:, 2:].max(0)
     width, height = np.maximum(high - low, 200) * 1.08

@@ -97,7 +97,7 @@ class Zoning:
         )
 
     def _locate(self, spots: Array) -> None:
-        new = spots[self._of_sighting[spots] == _NOT_ASKED]
+        new = np.unique(spots[self._of_sighting[spots] == _NOT_ASKED])
         x, y = (self._timelines.sightings[axis].to_numpy()[new] for axis in "xy")
         self._of_sighting[new] = self._numbering.numbers(self.zones.keys_at(x, y))
 

@@ -222,6 +222,8 @@ class Polygons(Zones):
     def keys_at(self, x: Array, y: Array) -> Array:
         import shapely
 
+        if not len(x):
+            return np.empty(0, np.int64)
         # Testing coordinates against prepared shapes spares making a Shapely point of every position.
         x = np.where(x > 180, x - 360, x) if self.geographic else np.asarray(x)
         order = np.argsort(x)

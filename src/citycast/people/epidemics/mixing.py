@@ -8,7 +8,6 @@ import numpy as np
 from citycast.arrays import Array
 from citycast.messages import progress
 from citycast.people.panel import Panel, Visits
-from citycast.people.tally import Tally
 from citycast.people.zoning import Zoning, packed
 
 WEEK = 7
@@ -38,20 +37,18 @@ def matrices_of(panel: Panel, zoning: Zoning, closures: Sequence[Array], *, move
     """
     homes = np.zeros(len(panel.counted), np.int32)
     homes[panel.members] = zoning.homes(panel.members)
-    tallied = []
+    counted = []
     for future in progress(range(panel.futures), "Counting moves"):
-        tallies = [Tally() for _ in closures]
+        pieces: list[list[tuple[Array, ...]]] = [[] for _ in closures]
         for visits in panel.visits(future):
-            for closed, tally in zip(closures, tallies, strict=True):
-                zone = visits.zones(zoning)
-                _count(tally, visits, np.where(np.isin(zone, closed), homes[visits.person], zone), homes, panel, moves)
-        for tally in tallies:
-            tally.end_future()
-            tallied.append(tally.result().select("key", "amount"))
+            for closed, found in zip(closures, pieces, strict=True):
+                zone = np.where(np.isin(visits.zones(zoning), closed), homes[visits.person], visits.zones(zoning))
+                found.append(np.unique(_keys(visits, zone, homes, panel, moves), return_counts=True))
+        counted += [_merged(found) for found in pieces]
     parts = []
-    for rows in tallied:
-        order, slot, (source, target) = zoning.unpacked(rows["key"].to_numpy(), 2)
-        people, row = rows["amount"].to_numpy()[order], np.cumsum(np.diff(packed(slot, source), prepend=-1) != 0) - 1
+    for keys, people in counted:
+        order, slot, (source, target) = zoning.unpacked(keys, 2)
+        people, row = people[order], np.cumsum(np.diff(packed(slot, source), prepend=-1) != 0) - 1
         away = source != target
         entries = np.bincount(slot[away], minlength=panel.days * panel.timelines.slots)
         parts.append((entries, source[away], target[away], (people / np.bincount(row, people)[row])[away]))
@@ -59,20 +56,25 @@ def matrices_of(panel: Panel, zoning: Zoning, closures: Sequence[Array], *, move
     return Matrices(np.append(0, entries.cumsum()), source, target, share)
 
 
-def _count(tally: Tally, visits: Visits, zone: Array, homes: Array, panel: Panel, moves: bool) -> None:
+def _merged(pieces: list[tuple[Array, ...]]) -> tuple[Array, Array]:
+    keys, counts = map(np.concatenate, zip(*pieces, strict=True))
+    # A stable sort merges runs that are already in order.
+    order = np.argsort(keys, kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return keys[order[firsts]], np.add.reduceat(counts[order], firsts)
+
+
+def _keys(visits: Visits, zone: Array, homes: Array, panel: Panel, moves: bool) -> Array:
+    """The slot, row and column that each person adds one to, in each slot."""
     slots, person, day = panel.timelines.slots, visits.person[visits.day_starts], visits.day[visits.day_starts]
     where = np.repeat(zone, visits.slots).reshape(-1, slots)
     time = day[:, None] * slots + np.arange(slots)
-    if moves:
-        # The move at midnight is known for those who count on the day that follows.
-        place, wanted = (
-            person * panel.days + day,
-            person * panel.days + repeated_days(panel.days, panel.days + 1)[day + 1],
-        )
-        following = np.minimum(np.searchsorted(place, wanted), len(place) - 1)
-        is_known = np.ones(where.shape, bool)
-        is_known[:, -1] = place[following] == wanted
-        keys = packed(time, where, np.column_stack([where[:, 1:], where[following, 0]]))[is_known]
-    else:
-        keys = packed(time, homes[person, None], where).ravel()
-    tally.add(keys, np.zeros(len(keys), np.int64), np.ones(len(keys)))
+    if not moves:
+        return packed(time, homes[person, None], where).ravel()
+    # The move at midnight is known for those who count on the day that follows.
+    next_day = repeated_days(panel.days, panel.days + 1)[day + 1]
+    place, wanted = person * panel.days + day, person * panel.days + next_day
+    following = np.minimum(np.searchsorted(place, wanted), len(place) - 1)
+    is_known = np.ones(where.shape, bool)
+    is_known[:, -1] = place[following] == wanted
+    return np.asarray(packed(time, where, np.column_stack([where[:, 1:], where[following, 0]]))[is_known])

@@ -87,6 +87,7 @@ def _meet(state: Array, matrices: Matrices, begin: int, end: int, scratch: Array
     for zone in range(len(state)):
         scratch[zone, own] = scratch[zone, present] = state[zone, S] + state[zone, E] + state[zone, I] + state[zone, R]
         scratch[zone, infectious] = state[zone, I]
+    # Unsigned positions spare Numba its check for negative ones.
     for entry in range(len(share)):
         home, there = np.uint32(source[entry]), np.uint32(target[entry])
         people, carriers = share[entry] * scratch[home, own], share[entry] * state[home, I]

@@ -146,6 +146,7 @@ def test_the_paper_preset_has_the_papers_sizes():
         ({"duration_weight": "much"}, "give a number"),
         ({"duration_weight": -1}, "from 0"),
         ({"draws": 0}, "from 1"),
+        ({"checkpoint": "."}, "name a file"),
     ],
 )
 def test_a_bad_option_is_named(options, message):

@@ -78,6 +78,8 @@ class Mstdp:
         )
         self._zones = zones
         self._checkpoint = None if checkpoint is None else Path(str(checkpoint))
+        if self._checkpoint and self._checkpoint.is_dir():
+            raise InputError(f"checkpoint is the folder {checkpoint}; name a file, such as run.checkpoint.")
         self._fitted: Fitted | None = None
         self.outcome: Outcome | None = None
         """Steps, seconds, validation losses, and whether training converged."""

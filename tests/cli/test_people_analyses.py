@@ -48,8 +48,9 @@ def test_an_epidemic_writes_a_page_that_leaves_out_thin_zones(command, tmp_path,
     assert len(pl.read_csv("out/share/epidemic_curves.csv")) == 2 * (30 * 24 + 1)
 
 
-def test_an_epidemic_among_too_few_stays_private(command, tmp_path):
-    assert command("people epidemic records.csv --population 1000 --runs 2 -o out") == 0
+@pytest.mark.parametrize("few", ["records.csv", "crowd.csv --zones zones.csv --population zones.csv --seed-cases B=5"])
+def test_an_epidemic_that_starts_among_too_few_stays_private(command, tmp_path, few):
+    assert command(f"people epidemic {few} --runs 2 -o out") == 0
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["epidemic.json", "private"]
 
 

@@ -54,6 +54,12 @@ def test_a_surface_called_area_is_not_the_id():
     assert ids_at(zones_from(frame(AREA=[82.61, 82.63], code=[5, 6])))[:2] == ["5", "6"]
 
 
+def test_ids_that_a_format_keeps_apart_from_the_columns_are_found(tmp_path):
+    frame(zone_id=[17, 5], name=["a", "b"]).to_file(tmp_path / "z.gpkg", layer_options={"FID": "zone_id"})
+    frame(id=[17, 5], name=["a", "b"]).to_file(tmp_path / "z.geojson", layer_options={"ID_FIELD": "id"})
+    assert ids_at(zones_from(tmp_path / "z.gpkg"))[:2] == ids_at(zones_from(tmp_path / "z.geojson"))[:2] == ["17", "5"]
+
+
 def test_a_named_id_column_comes_first():
     assert ids_at(zones_from(frame(), columns={"area": "name"}))[:2] == ["West", "East"]
 

@@ -1,8 +1,7 @@
 """`citycast people ...`"""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -77,8 +76,7 @@ def fit(
     from citycast import InputError, people
     from citycast.people.models import CATALOGUE, DEFAULT
 
-    settings = {name: _typed(value) for name, value in (o.pairs("--option", option) or {}).items()}
-    chosen = CATALOGUE.resolve(model or DEFAULT, **settings)
+    chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option))
     if not hasattr(chosen, "save"):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
     grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
@@ -145,17 +143,10 @@ def forecast(
     date_format: o.DateFormat = None,
     column: o.Columns = None,
 ) -> None:
-    """Forecast everyone's next days, with flows, presence and a report that are safe to send."""
+    """Forecast everyone's days, with flows and a report to send."""
     from citycast.jobs.people_forecast import forecast_people
 
     grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
     ahead = o.given(days=days, start=start, model=model, max_minutes=max_minutes)
     aggregates = o.given(period=period, samples=samples, min_people=min_people)
     print(forecast_people(records, out, grid, **ahead, **aggregates, **p.places(zones, zone_column, population)))
-
-
-def _typed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError:
-        return text

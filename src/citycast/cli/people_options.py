@@ -22,7 +22,7 @@ MinPeople = Annotated[int | None, typer.Option(help="The fewest people behind a 
 
 
 def places(zones: str | None, zone_columns: list[str] | None, population: str | None) -> dict[str, Any]:
-    is_total = population and re.fullmatch(r"-?(\d{1,3}([,_ ]\d{3})+|\d+(\.\d+)?(e\d+)?)", population)
+    is_total = population and re.fullmatch(r"-?(\d{1,3}([,_ ]\d{3})+|\d+|\d+(\.\d+)?e\d+)", population)
     total = float(re.sub("[,_ ]", "", population)) if population and is_total else population
     return o.given(zones=zones, zone_columns=o.pairs("--zone-column", zone_columns), population=total)
 

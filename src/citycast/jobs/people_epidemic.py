@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from citycast.messages import log
 from citycast.people.epidemics.outcomes import Epidemic
 from citycast.people.privacy import MIN_PEOPLE, safe_rows
 from citycast.report.parts import write_page
@@ -15,14 +16,18 @@ _FILES = ("epidemic_curves.csv", "epidemic_summary.csv", "epidemic.html")
 
 def write_epidemic(epidemic: Epidemic, out: Path) -> str:
     """The city's curves and the report go to `share/`, unless they rest on too few people. Returns what to say."""
-    is_safe = epidemic.settings["people"] >= MIN_PEOPLE
+    is_safe = epidemic.settings["fewest_people"] >= MIN_PEOPLE
     folder, by_zone = "share" if is_safe else "private", epidemic.by_zone
     if is_safe:
         by_zone = safe_rows(by_zone, rounded=False)
         notes = [f"Zones where fewer than {MIN_PEOPLE} of the people in the data live are left off the maps."]
         banner = None
     else:
-        notes, banner = [], f"Private: this rests on fewer than {MIN_PEOPLE} people. Do not pass it on."
+        notes, banner = (
+            [],
+            f"Private: fewer than {MIN_PEOPLE} of the people in the data live where this starts. Do not pass it on.",
+        )
+        log.warning("%s", banner)
     stale = [f"{part}/{name}" for part in ("share", "private") for name in _FILES]
     with replacing_files(out, stale=stale) as draft:
         (draft / "private").mkdir(mode=0o700)

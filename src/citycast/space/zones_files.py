@@ -115,12 +115,19 @@ def _read_gis_file(path: Path) -> tuple[pl.DataFrame, str | None]:
         layers = [name for name, kind in pyogrio.list_layers(path) if "Polygon" in (kind or "") or kind == "Unknown"]
         if len(layers) > 1:
             raise InputError(f"{path} has several layers of polygons ({listed(layers)}); save the one you want alone.")
-        about, table = pyogrio.read_arrow(path, layer=next(iter(layers), 0))
+        about, table = pyogrio.read_arrow(path, layer=next(iter(layers), 0), return_fids=True)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         cause = str(error).split(";")[0][:200]
         raise InputError(f"{path} cannot be read ({cause}); check that it is whole, or save it again.") from error
     geometry = about["geometry_name"] or "wkb_geometry"
     columns = {"geometry" if name == geometry else name: table[name] for name in table.column_names}
+    # GDAL sets a GeoPackage's key and a GeoJSON feature's id apart, and makes them up where there are none.
+    key = about["fid_column"]
+    counted_from = {"OGC_FID": 0, "fid": 1}.get(key)
+    if counted_from is not None and key in columns:
+        numbers = columns.pop(key)
+        if numbers.to_pylist() != list(range(counted_from, counted_from + len(numbers))):
+            columns.setdefault("fid", numbers)
     return pl.DataFrame(columns), about["crs"]
 
 

@@ -94,14 +94,14 @@ def epidemic(
         sums = in_threads(run_lanes, lanes, lanes, course, matrices, first_matrix, seeded, run_keys, totals[name])
         by_zone.append(np.sum(sums, 0) / runs)
 
-    places = {
-        "area": zoning.zones.ids(keys),
-        "population": residents,
-        "people": np.bincount(homes, minlength=len(keys))[order],
-    }
+    phones = np.bincount(homes, minlength=len(keys))[order]
+    places = {"area": zoning.zones.ids(keys), "population": residents, "people": phones}
     settings = {**disease, "is_illustrative": disease == ILLUSTRATIVE, "mixing": mixing, "days": days, "runs": runs}
     settings |= {"population": int(residents.sum()), "seed_cases": round(seeded[0].sum()), "seed": seed}
-    settings |= {"people": len(homes), "known_days": panel.days, "is_forecast": panel.is_forecast}
+    settings |= {"known_days": panel.days, "is_forecast": panel.is_forecast}
+    # An outbreak that starts in one zone retraces the days of those who live there.
+    at_source = phones[seeded[0] > 0] if isinstance(seed_cases, Mapping) else []
+    settings["fewest_people"] = int(min([len(homes), *at_source]))
     dates = pl.Series("day", panel.times(np.arange(days) * 1440)).dt.date()
     times = pl.Series("time", panel.times(np.arange(days * slots + 1) * panel.timelines.slot_minutes))
     table = _zone_table(list(chosen), dates, pl.DataFrame(places), np.array(by_zone))

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from citycast.cli import options as o
-from citycast.cli.people import _typed
 
 app = typer.Typer(help="How busy each area gets.", no_args_is_help=True)
 
@@ -100,8 +99,7 @@ def fit(
     from citycast import InputError, flows
     from citycast.flows.models import CATALOGUE, DEFAULT
 
-    settings = {name: _typed(value) for name, value in (o.pairs("--option", option) or {}).items()}
-    chosen = CATALOGUE.resolve(model or DEFAULT, **settings)
+    chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option))
     if not hasattr(chosen, "save"):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
     reading = o.reading(

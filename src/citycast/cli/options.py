@@ -1,5 +1,6 @@
 """Options that several commands share. One that is not given is left to the library, which holds each default."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,3 +45,15 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str] | None:
 def reading(tz: str | None, date_format: str | None, columns: list[str] | None, **others: Any) -> dict[str, Any]:
     """The library's keywords for reading a table."""
     return given(tz=tz, date_format=date_format, columns=pairs("--column", columns), **others)
+
+
+def settings(options: list[str] | None) -> dict[str, Any]:
+    """A model's settings, from a repeated `--option NAME=VALUE`."""
+    return {name: _typed(value) for name, value in (pairs("--option", options) or {}).items()}
+
+
+def _typed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return text

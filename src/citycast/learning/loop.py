@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -57,6 +58,13 @@ class Outcome:
         return self.best_loss < self.first_loss
 
 
+class Optimiser(Protocol):
+    states: list[dict[str, torch.Tensor]]
+    """For each parameter, what a checkpoint keeps. A resumed run copies into these tensors."""
+
+    def step(self, learning_rate: float) -> None: ...
+
+
 class _AdamW:
     """PyTorch's own update, without its optimiser class, which takes seconds to import a compiler that is not used."""
 
@@ -88,14 +96,15 @@ def train(
     batch_loss: Callable[[np.random.Generator], torch.Tensor],
     validation_loss: Callable[[], float],
     plan: Plan,
+    make_optimiser: Callable[[list[torch.nn.Parameter], float], Optimiser] = _AdamW,
 ) -> Outcome:
-    """Train with AdamW, and leave the network in eval mode with the weights that validated best.
+    """Train, by default with AdamW, and leave the network in eval mode with the weights that validated best.
 
     The starting weights compete too, so tuning never makes a network validate worse. `batch_loss` draws its batch
     from the generator it is given, which is keyed by the step: a resumed run sees the batches it would have seen.
     """
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = _AdamW(parameters, plan.weight_decay)
+    optimiser = make_optimiser(parameters, plan.weight_decay)
     outcome, best = Outcome(), _snapshot(network)
 
     def validate() -> float:
@@ -167,7 +176,7 @@ def _keep(
     path: Path,
     fingerprint: str,
     network: torch.nn.Module,
-    optimiser: _AdamW,
+    optimiser: Optimiser,
     outcome: Outcome,
     best: Weights,
 ) -> None:
@@ -177,7 +186,7 @@ def _keep(
         save_file(tensors, draft, {"outcome": json.dumps(asdict(outcome)), "fingerprint": fingerprint})
 
 
-def _resume(path: Path, fingerprint: str, network: torch.nn.Module, optimiser: _AdamW) -> tuple[Outcome, Weights]:
+def _resume(path: Path, fingerprint: str, network: torch.nn.Module, optimiser: Optimiser) -> tuple[Outcome, Weights]:
     groups: dict[str, Weights] = {}
     try:
         with safe_open(path, "pt") as file:

@@ -1,7 +1,7 @@
 """Train the weights of `analog`, the default area model.
 
-    python training/analog.py DATA -o src/citycast/flows/models/analog/weights --minutes 50
-    python training/analog.py DATA -o trial --minutes 5 --leave-out chicago beijing montevideo
+    python training/analog.py DATA -o trial --steps 2000 --learning-rate 3e-3 --leave-out chicago beijing montevideo
+    python training/analog.py DATA -o src/citycast/flows/models/analog/weights --start-from trial --steps 9000
 
 DATA has a folder for each set named in analog_sources.py. With --leave-out, those cities are not trained on, and their
 errors are printed: that is how settings are chosen. Without it all are trained on, and the errors only track progress.
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from analog_optimiser import Soap
 from analog_sources import RealSet, draw_source, load
 
 from citycast.flows.models.analog.inputs import PAST_DAYS, past_days_in, stack
@@ -147,8 +148,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--minutes", type=float, default=50)
-    parser.add_argument("--steps", type=int, default=10**7)
+    parser.add_argument("--minutes", type=float, help="a limit, beside that of the steps")
+    parser.add_argument("--steps", type=int, default=9000)
     parser.add_argument("--leave-out", nargs="*", default=[], metavar="CITY")
     parser.add_argument("--simulated-share", type=float, default=0.35)
     parser.add_argument("--learning-rate", type=float, default=2e-3)
@@ -183,7 +184,7 @@ def main() -> None:
         patience=10**6,
         checkpoint=options.output.with_suffix(".checkpoint"),
     )
-    outcome = train(network, batch_loss, lambda: check.loss(network), plan)
+    outcome = train(network, batch_loss, lambda: check.loss(network), plan, Soap)
     SavedModel("flows", "analog", {"sizes": options.sizes}, weights_of(network, half=True)).write(options.output)
     print(f"{outcome.steps} steps in {outcome.seconds / 60:.1f} minutes; mean log pinball loss {outcome.best_loss:.4f}")
     with torch.no_grad():

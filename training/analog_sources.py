@@ -62,7 +62,12 @@ def load(folder: Path) -> list[RealSet]:
 def draw_source(
     generator: np.random.Generator, sets: list[RealSet], *, features: int, daily: bool, simulated_share: float
 ) -> Source:
-    if generator.random() < simulated_share * (0.5 if daily else 1):
+    def suits(real: RealSet) -> bool:
+        days = real.counts.shape[2] // real.calendar.steps_a_day
+        return real.counts.shape[1] >= features and (days > 200 if daily else real.calendar.steps_a_day > 1)
+
+    sets = [real for real in sets if suits(real)]
+    if generator.random() < simulated_share * (0.5 if daily else 1) or not sets:
         counts, first_day, calendar = _simulated(generator, features, daily)
     else:
         counts, first_day, calendar = _real(generator, sets, features, daily)
@@ -95,11 +100,6 @@ def _simulated(generator: np.random.Generator, features: int, daily: bool) -> tu
 def _real(
     generator: np.random.Generator, sets: list[RealSet], features: int, daily: bool
 ) -> tuple[np.ndarray, int, Calendar]:
-    def suits(real: RealSet) -> bool:
-        days = real.counts.shape[2] // real.calendar.steps_a_day
-        return real.counts.shape[1] >= features and (days > 200 if daily else real.calendar.steps_a_day > 1)
-
-    sets = [real for real in sets if suits(real)]
     # The sets with one feature can only be drawn for half of the lessons, and make up for it there.
     weights = np.array([real.weight * (2 if real.counts.shape[1] == 1 else 1) for real in sets])
     real = sets[generator.choice(len(sets), p=weights / weights.sum())]

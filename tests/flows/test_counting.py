@@ -150,6 +150,8 @@ def test_a_spreadsheets_file_gives_the_same_counts(tmp_path):
         (TRIPS, {"by": "colour"}, "no column 'colour'"),
         (TRIPS.select("started_at", "ended_at"), {}, "no start_area column"),
         (TRIPS.drop("started_at", "ended_at"), {}, "no time column"),
+        (TRIPS.with_columns(trips=3), {}, "its rows are totals"),
+        (TRIPS.with_columns(started.dt.date()), {}, "dates but no times of day"),
         (TRIPS.head(0), {}, "no rows"),
         (TRIPS.with_columns(started.dt.replace_time_zone("UTC")), {}, "with a zone and times without"),
     ],

@@ -36,6 +36,8 @@ def test_values_are_arranged_by_area_feature_and_step():
         pytest.param(TABLE.select(area, "trips", date=time.dt.date(), time=time.dt.time()), id="date and clock"),
         pytest.param(TABLE.with_columns(year=2024, id=pl.int_range(pl.len()), note=pl.lit("ok")), id="other columns"),
         pytest.param(pl.concat([TABLE, TABLE.head(1).with_columns(time=datetime(1970, 1, 1))]), id="a stray date"),
+        pytest.param(pl.concat([TABLE, TABLE.head(1).with_columns(time=MONDAY + 25 * DAY)]), id="a late row"),
+        pytest.param(TABLE.with_columns(x=500.0, y=900.0), id="planar centres"),
         pytest.param(TABLE.with_columns(area.cast(pl.Categorical), time.dt.cast_time_unit("ns")), id="other types"),
     ],
 )
@@ -46,6 +48,19 @@ def test_other_layouts_read_the_same(saved, tmp_path):
         found = flows.read(source)
         assert_array_equal(found.values, CLEAN.values)
         assert (found.clock, found.areas["area"].to_list()) == (CLEAN.clock, ["a", "b", "c"])
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_a_spreadsheets_thousands_totals_and_trailing_separators_change_nothing(tmp_path, mark, is_wide):
+    table = counts({"a": 40, "b": 3000}, days=2)
+    saved = table.pivot("area", index="time").with_columns(Total=pl.col("a") + pl.col("b")) if is_wide else table
+    cells = [
+        [f"{cell:,}".replace(",", mark) if isinstance(cell, int) else str(cell) for cell in row] for row in saved.rows()
+    ]
+    lines = ["Counts", *(";".join(row) + ";" for row in [saved.columns, *cells]), "Total;;12;"]
+    (tmp_path / "counts.csv").write_text("\n".join(lines))
+    assert_array_equal(flows.read(tmp_path / "counts.csv").values, flows.read(table).values)
 
 
 def test_ids_keep_their_spelling():

@@ -11,7 +11,7 @@ from citycast.errors import InputError
 from citycast.flows import areas, silence
 from citycast.flows.clock import MINUTE, MINUTES_A_DAY, Clock, is_step, spelled, wall_microseconds
 from citycast.flows.count_tables import CountRows
-from citycast.flows.counts import Counts, require_size
+from citycast.flows.counts import RETIRED_AFTER_DAYS, Counts, blocks, require_size
 from citycast.flows.span import COVERED_SHARE, LONG_SILENCE_DAYS, covered_days
 from citycast.space.calendars import in_zone
 from citycast.tables.summary import Summary
@@ -23,6 +23,7 @@ NEGATIVE_SHARE = 0.2
 SMALL_COUNT = 3
 """An area that has had a count this small may well have had zeros, which some tables leave out."""
 LARGEST_COUNT = 1e12
+MOST_LONE_STEPS = 3
 NO_AREA, NO_TIME, STRAY, OFF_STEP, REPEATED, AT_ODDS, IMPOSSIBLE, ALL_ZERO = range(8)
 _NO_TIME = np.iinfo(np.int64).min
 
@@ -51,6 +52,9 @@ def arrange(rows: CountRows, zone: str | None, step_minutes: int | None, summary
     features = tuple(rows.counts.columns)
     listed_steps = steps - (listed[:, ::-1] > 0).argmax(1)
     counts = Counts(ids.to_frame(), features, values, clock, summary=summary, listed_steps=listed_steps)
+    # A footer such as "Total" has no time, and is no area.
+    if not (has_rows := np.asarray(listed.any(1))).all():
+        counts, listed = counts.of_areas(has_rows), listed[has_rows]
     if not is_ours:
         _fill_left_out_zeros(counts, listed, has_zeros=bool(tally[ALL_ZERO]))
     counts = counts.between(0, steps if is_ours else _covered_end(counts, listed))
@@ -195,14 +199,21 @@ def _fill_left_out_zeros(counts: Counts, listed: Array, *, has_zeros: bool) -> N
 
 def _covered_end(counts: Counts, listed: Array) -> int:
     """The step after the last in which a fair share of the usual areas report."""
-    reporting = np.zeros(counts.steps, np.int64)
-    for first in range(0, len(counts.values), 2000):
-        reporting += (~np.isnan(counts.values[first : first + 2000]).all(1)).sum(0)
+    reporting = np.sum([(~np.isnan(block).all(1)).sum(0) for block in blocks(counts.values)], 0)
     if not reporting.any():
         raise InputError(f"{counts.summary.source} has only blank counts; check the file.")
     lately = reporting[reporting > 0][-28 * counts.clock.steps_a_day :]
-    stop = int(np.flatnonzero(reporting >= COVERED_SHARE * np.median(lately))[-1]) + 1
-    counts.summary.drop("blank, or from the few areas that report after the rest", int(listed[:, stop:].sum()))
+    usual, day = np.median(lately), counts.clock.steps_a_day
+    covered = np.flatnonzero(reporting >= COVERED_SHARE * usual)
+    # Where there are few areas, one misdated row is a fair share of them; but it comes alone, after a silence.
+    for _ in range(MOST_LONE_STEPS):
+        gap = covered[-1] - covered[-2] if len(covered) > 2 else 0
+        if gap > RETIRED_AFTER_DAYS * day or (gap > day + 1 and reporting[covered[-1]] < usual):
+            covered = covered[:-1]
+    stop = int(covered[-1]) + 1
+    late = int((~np.isnan(counts.values[:, :, stop:]).all(1)).sum())
+    counts.summary.drop("from the few areas that report after the rest", late)
+    counts.summary.drop("blank, after the data ends", int(listed[:, stop:].sum()) - late)
     return stop
 
 
@@ -226,8 +237,7 @@ def _blank_the_unbelievable(counts: Counts) -> None:
 
 
 def _total(counts: Counts) -> Array:
-    blocks = np.array_split(counts.values, len(counts.values) // 2000 + 1)
-    return np.asarray(sum(np.fmax(block, 0).sum((0, 1)).astype(float) for block in blocks))
+    return np.asarray(sum(np.fmax(block, 0).sum((0, 1)).astype(float) for block in blocks(counts.values)))
 
 
 def _with_next_instant(counts: Counts, times: pl.Series) -> Counts:

@@ -101,8 +101,10 @@ class Clock:
 
     def steps_in(self, length: int | Duration, option: str) -> int:
         """A number of steps, or a length of time that holds a whole number of them."""
-        is_number = isinstance(length, int | np.integer) or re.fullmatch(r"\s*-?\d{1,9}\s*", str(length))
-        steps = int(str(length)) if is_number else minutes_in(length, option) / self.step_minutes  # type: ignore[arg-type]
+        if isinstance(length, int) or re.fullmatch(r"\s*-?\d{1,9}\s*", str(length)):
+            steps = float(length)  # type: ignore[arg-type]
+        else:
+            steps = minutes_in(length, option) / self.step_minutes
         if steps < 1 or steps % 1:
             raise InputError(f"{option} is {length!r}; give one or more whole steps of {spelled(self.step_minutes)}.")
         return int(steps)

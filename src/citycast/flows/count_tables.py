@@ -24,9 +24,12 @@ TARGETS = ("y", "target")
 """In Nixtla's and Chronos's tables, the other columns are covariates."""
 _NOT_COUNTS = (
     "id index unnamed0 column1 objectid year month mdate day weekday dayofweek week quarter minute holiday isholiday "
-    "weekend isweekend x low high temperature temp humidity precipitation rain windspeed capacity"
+    "weekend isweekend temperature temp humidity precipitation rain windspeed"
 )
 NOT_COUNTS = frozenset(_NOT_COUNTS.split())
+NOT_FEATURES = ("x", "low", "high", "capacity", "direction")
+"""In a wide table these may well name areas."""
+TOTALS = ("total", "grandtotal", "sum")
 WIDE_FEATURE = "count"
 SAMPLED_ROWS = 200
 _ABOUT = ("name", "lat", "lon", "description")
@@ -66,6 +69,7 @@ def read_count_rows(
         raise InputError(f"Of {summary.source}, some have an area column and some do not; give one layout.")
     times = parsed_times(parts, ("time",), date_format, summary)["time"]
     counts = pl.concat([_counts(part) for part in parts], how="diagonal_relaxed")
+    counts = _without_spare_columns(counts, is_wide="area" not in parts[0].columns, summary=summary)
     if "area" not in parts[0].columns:
         summary.kind = "counts, a column for each area"
         column, row = np.divmod(np.arange(counts.width * len(counts), dtype=np.uint32), max(len(counts), 1))
@@ -123,8 +127,11 @@ def _count_columns(table: Table, found: Mapping[str, str], features: Sequence[st
         )
     others = [name for name in table.columns if name not in found.values() and plain(name) not in NOT_COUNTS]
     if "area" in found:
+        others = [name for name in others if plain(name) not in NOT_FEATURES]
         others = [name for name in others if not name.lower().endswith((" id", "_id", "_code", " code"))]
-        others = [name for name in others if plain(name) in TARGETS and "x" not in table.columns] or others
+        if {"x", "y"} <= set(map(plain, table.columns)):
+            others = [name for name in others if plain(name) != "y"]
+        others = [name for name in others if plain(name) in TARGETS] or others
     schema = table.frame.collect_schema()
     if texts := {name: name for name in others if schema[name] == pl.String}:
         sample = _head(table, SAMPLED_ROWS, texts)
@@ -153,4 +160,33 @@ def _head(table: Table, rows: int, columns: Mapping[str, str]) -> pl.DataFrame:
 
 def _counts(rows: pl.DataFrame) -> pl.DataFrame:
     columns = [column.alias(column.name.removeprefix(_MARK)) for column in rows if column.name.startswith(_MARK)]
+    if _has_thousands_marks([column for column in columns if column.dtype == pl.String]):
+        columns = [column.str.replace_all("[.,]", "") if column.dtype == pl.String else column for column in columns]
     return pl.DataFrame([column if column.dtype.is_numeric() else parse_numbers(column) for column in columns])
+
+
+def _has_thousands_marks(texts: Sequence[pl.Series]) -> bool:
+    """`1.042` and `1,042` are thousands where every other count is written as a whole number under a thousand."""
+    if not texts:
+        return False
+    text = pl.concat(texts)
+    marked = trimmed(text.filter(text.str.contains("[.,]")))
+    return (
+        len(marked) > 0
+        and marked.str.contains(r"^[1-9]\d{0,2}([.,]\d{3})+$").all()
+        and text.str.contains(r"^\s*\d\d\d?\s*$").any()
+        and not text.str.contains(r"\d{4}").any()
+    )
+
+
+def _without_spare_columns(counts: pl.DataFrame, *, is_wide: bool, summary: Summary) -> pl.DataFrame:
+    """A blank column is no feature, and neither an unnamed one nor the total is an area."""
+    if is_wide:
+        spare = [c.name for c in counts if plain(c.name) in TOTALS or (c.name.startswith("column ") and not c.count())]
+    else:
+        spare = [column.name for column in counts if not column.count()]
+    if len(spare) == counts.width:
+        return counts
+    if told := [name for name in spare if not name.startswith("column ")]:
+        summary.warn(f"Left out as {'a total' if is_wide else 'blank'}: {listed(told)}.")
+    return pl.DataFrame([column for column in counts if column.name not in spare])

@@ -8,7 +8,7 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.flows import areas, silence
-from citycast.flows.clock import MINUTE, Clock, spelled, wall_microseconds
+from citycast.flows.clock import MINUTE, MINUTES_A_DAY, Clock, spelled, wall_microseconds
 from citycast.flows.counts import RETIRED_AFTER_DAYS, require_size
 from citycast.flows.events import Events
 from citycast.flows.span import covered_minutes
@@ -96,7 +96,10 @@ def _covered_steps(times: pl.Series, step_minutes: int, zone: str | None, summar
     """The clock, and the edges of the covered steps."""
     if not times.count():
         raise InputError(f"{summary.source} has no rows with a time; check the file.")
-    first, stop = covered_minutes(wall_microseconds(times.drop_nulls()) // MINUTE, step_minutes)
+    minutes = wall_microseconds(times.drop_nulls()) // MINUTE
+    if step_minutes < MINUTES_A_DAY and len(minutes) > 1 and not (minutes % MINUTES_A_DAY).any():
+        raise InputError(f"{summary.source} has dates but no times of day; give step (--step) '1d'.")
+    first, stop = covered_minutes(minutes, step_minutes)
     if stop <= first:
         raise InputError(f"{summary.source} covers no whole step of {spelled(step_minutes)}; give a shorter step.")
     clock, steps = Clock(first, step_minutes, zone), (stop - first) // step_minutes

@@ -14,6 +14,7 @@ from citycast.space.zones import Zones
 from citycast.tables.summary import Summary
 
 MOST_VALUES = 1_000_000_000
+AREAS_AT_A_TIME = 2000
 RETIRED_AFTER_DAYS = 7
 """Of silence, for an area that the table has stopped listing."""
 RETIRED_AFTER_DAYS_IF_LISTED = 28
@@ -51,7 +52,9 @@ class Counts:
     @cached_property
     def is_whole(self) -> bool:
         """Whether these are numbers of events, as opposed to estimates or rates. A sample of the areas tells."""
-        return not (self.values[:: max(len(self.values) // 16, 1), :, -2000:] % 1 > 0).any()
+        sample = self.values[:: max(len(self.values) // 16, 1), :, -2000:]
+        # The mean of a repeated hour's two counts may be a half.
+        return bool((sample > np.floor(sample)).sum() <= 0.02 * (sample > 0).sum())
 
     def between(self, first: int, stop: int) -> Self:
         """Only the steps from `first` up to `stop`."""
@@ -84,6 +87,11 @@ class Counts:
                 is_listed & heard_within(RETIRED_AFTER_DAYS_IF_LISTED, doubtful)
             )
         return np.asarray(live)
+
+
+def blocks(values: Array) -> list[Array]:
+    """Views of a few areas each, so that temporary arrays stay small."""
+    return [values[first : first + AREAS_AT_A_TIME] for first in range(0, len(values), AREAS_AT_A_TIME)]
 
 
 def require_size(areas: int, features: int, steps: int) -> None:

@@ -56,6 +56,7 @@ ROLES = {
 _PLACE = ("area", "name", "lat", "lon", "x", "y")
 _ORIGIN_ROLES = {f"start_{role}": ROLES[f"start_{role}"] for role in _PLACE}
 _ORIGIN_NAMES = usual_names(_ORIGIN_ROLES)
+_TOTALS = ("trips", "count", "tripcount", "flow", "inflow", "outflow", "rides")
 _PREFIXES = {"outflow": "start_", "inflow": "end_", "events": ""}
 
 
@@ -98,6 +99,11 @@ def _chosen(table: Table, named: Mapping[str, str] | None, by: str | None, summa
     found = find_columns(table.columns, {**ROLES, "kind": ()}, {**(named or {}), **({"kind": by} if by else {})})
     if not found.keys() & {"start_time", *TIME_ROLES}:
         raise missing_column("time", table.columns, table.name)
+    if totals := [name for name in table.columns if plain(name) in _TOTALS and name not in found.values()]:
+        raise InputError(
+            f"{table.name} has a column {totals[0]!r}, so its rows are totals and not single trips or events; "
+            "add them up by area and time, and forecast that table."
+        )
     is_trips = holds_trips(table.columns, named)
     chosen = {"kind": found["kind"]} if by else {}
     for prefix in ("start_", "end_") if is_trips else ("",):

@@ -10,6 +10,7 @@ import numpy as np
 
 from citycast.arrays import Array
 from citycast.flows.clock import MINUTES_A_DAY, Clock
+from citycast.flows.counts import blocks
 
 # The fewest expected events for which a silence of the whole system is taken as missing, when it is:
 WHOLE_DAY, PART_OF_A_LONG_GAP, SHORT = 7, 20, 1000
@@ -95,38 +96,34 @@ def blank_closures(values: Array, days: Days, *, lives: bool) -> int:
     """
     starts = days.starts
     edges = np.append(starts, values.shape[2])
-    daily = np.concatenate(
-        [
-            np.add.reduceat(np.fmax(block, 0).sum(1), starts, 1)
-            for block in np.array_split(values, len(values) // 2000 + 1)
-        ]
-    )
-    system = np.append(0, daily.sum(0, float).cumsum())
-    is_open = np.diff(system) > 0
+    daily = np.concatenate([np.add.reduceat(np.fmax(block, 0).sum(1), starts, 1) for block in blocks(values)])
+    system = daily.sum(0, float)
+    has_gap = ((daily[:, 1:] == 0) & (daily[:, :-1] == 0)).any(1)
     changed = 0
-    for area in np.flatnonzero((daily[:, is_open] == 0).any(1) & (daily.sum(1) >= (1 if lives else CLOSURE))):
-        own, busy = daily[area], np.flatnonzero(daily[area])
-        in_life = system[busy[-1] + 1] - system[busy[0]]
-        closed = []
-        gaps = [(first, stop) for first, stop in runs(own == 0) if stop - first >= SHORTEST_CLOSURE_DAYS]
-        inner = [(first, stop) for first, stop in gaps if first > 0 and stop < len(own)]
-        days_open = is_open[busy[0] : busy[-1] + 1].sum() - max((is_open[a:b].sum() for a, b in inner), default=0)
-        for first, stop in gaps:
-            # Minus the log of the chance that all the area's events would miss this stretch of the system's.
-            surprise = (own.sum() - 1) * np.log1p((system[stop] - system[first]) / in_life)
-            if (first, stop) in inner:
-                is_closed = (
-                    surprise >= CLOSURE and len(busy) >= REGULAR_SHARE * days_open and not _recurs(own, first, stop)
-                )
-            else:
-                is_gone = min(surprise, own.sum()) >= OUTSIDE_LIFE or stop - first > LONGEST_IDLE_DAYS
-                is_closed = lives and is_gone and not _recurs(own, first, stop)
-            if is_closed and not np.isnan(values[area, :, edges[first] : edges[stop]]).all():
-                closed.append(slice(edges[first], edges[stop]))
-        for span in closed:
-            values[area, :, span] = np.nan
-        changed += bool(closed)
+    for area in np.flatnonzero(has_gap & (daily.sum(1) >= (1 if lives else CLOSURE))):
+        spans = [values[area, :, edges[first] : edges[stop]] for first, stop in _closures(daily[area], system, lives)]
+        changed += any(not np.isnan(span).all() for span in spans)
+        for span in spans:
+            span[:] = np.nan
     return changed
+
+
+def _closures(own: Array, system: Array, lives: bool) -> list[tuple[int, int]]:
+    """The stretches of days on which an area was closed, from its own and the system's events on each day."""
+    first, stop = runs(own == 0).T
+    busy, events = np.flatnonzero(own), own.sum()
+    volume, open_days = np.append(0, system.cumsum()), np.append(0, (system > 0).cumsum())
+    # Minus the log of the chance that all the area's events would miss that stretch of the system's.
+    surprise = (events - 1) * np.log1p((volume[stop] - volume[first]) / (volume[busy[-1] + 1] - volume[busy[0]]))
+    is_inner, idle_days = (first > 0) & (stop < len(own)), open_days[stop] - open_days[first]
+    usual_days = open_days[busy[-1] + 1] - open_days[busy[0]] - idle_days[is_inner].max(initial=0)
+    is_closed = np.where(
+        is_inner,
+        (surprise >= CLOSURE) & (len(busy) >= REGULAR_SHARE * usual_days),
+        lives & ((np.minimum(surprise, events) >= OUTSIDE_LIFE) | (stop - first > LONGEST_IDLE_DAYS)),
+    )
+    closures = np.column_stack([first, stop])[is_closed & (stop - first >= SHORTEST_CLOSURE_DAYS)]
+    return [(first, stop) for first, stop in closures if not _recurs(own, first, stop)]
 
 
 def _recurs(daily: Array, first: int, stop: int) -> bool:

@@ -69,7 +69,9 @@ def test_the_interval_holds_most_counts(week):
 @pytest.mark.parametrize(("every", "days"), [("5m", 3), ("1h", 28), ("1d", 5), ("1d", 400)])
 def test_each_steady_area_keeps_its_own_level(every, days):
     levels = {"none": 0, "two": 2, "fifty": 50, "huge": 250_000}
-    table = counts(levels, days=days, every=every).with_columns(trips=pl.col("area").replace_strict(levels))
+    table = counts(levels, days=days, every=every, start=MONDAY + 2 * DAY).with_columns(
+        trips=pl.col("area").replace_strict(levels)
+    )
     out = flows.forecast(table)
     assert out["q50"].to_list() == pytest.approx(out["area"].replace_strict(levels).to_list(), rel=0.1)
 

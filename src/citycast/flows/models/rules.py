@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.flows.counts import Counts
+from citycast.flows.counts import Counts, blocks
 from citycast.flows.models.protocol import Prediction
 from citycast.learning.folders import SavedModel
 
@@ -17,7 +17,6 @@ DAYS_OF_RATE = 364
 TRIAL_STEPS = 96
 """About how many past steps a rule is tried on, to learn its errors."""
 MOST_TRIALS = 8
-AREAS_AT_A_TIME = 2000
 
 
 class Rule(ABC):
@@ -32,8 +31,7 @@ class Rule(ABC):
         """A rule has nothing to learn."""
 
     def predict(self, past: Counts, horizon: int) -> Prediction:
-        blocks = np.array_split(past.values, -(-len(past.values) // AREAS_AT_A_TIME))
-        parts = [self._predict(block, past.clock.steps_a_day, horizon) for block in blocks]
+        parts = [self._predict(block, past.clock.steps_a_day, horizon) for block in blocks(past.values)]
         return Prediction(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
     def save(self, folder: str | Path) -> None:

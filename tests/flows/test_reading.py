@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from citycast import InputError, flows, people
-from tests.flows.made_up import DAY, HOUR, MONDAY, counts
+from tests.flows.made_up import DAY, HOUR, MONDAY, counts, trips
 
 TABLE = counts()
 CLEAN = flows.read(TABLE)
@@ -119,6 +119,16 @@ def test_the_country_follows_the_coordinates_unless_it_is_given():
     found = flows.read(TABLE, areas=areas)
     assert (found.country, found.areas["name"].to_list()) == ("JP", [None, "Bee", None])
     assert flows.read(TABLE, areas=areas, country="DE-BY").country == "DE-BY"
+
+
+def test_stations_have_their_latest_name_and_middle_position():
+    is_old = pl.col("started_at") < MONDAY + DAY
+    name, lat = pl.when(is_old).then(pl.lit("Old")).otherwise(pl.lit("New")), pl.when(is_old).then(0).otherwise(52.5)
+    rides = trips({"a": 5}, days=4).with_columns(
+        start_station_name=name, end_station_name=name, start_lat=lat, start_lng=13.4
+    )
+    found = flows.read(rides, features="outflow")
+    assert (found.areas.rows(), found.country, found.features) == ([("a", "New", 52.5, 13.4, None)], "DE", ("outflow",))
 
 
 def test_presence_of_people_is_a_table_of_counts(small_timelines):

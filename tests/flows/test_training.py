@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 import torch
@@ -45,4 +44,4 @@ def test_the_script_writes_a_model_that_forecasts(tmp_path, monkeypatch):
     options = '--steps 2 --leave-out chicago --simulated-share 0.5 --sizes {"series_width":8,"step_width":8}'
     monkeypatch.setattr(sys, "argv", ["analog", str(tmp_path), "-o", str(tmp_path / "model"), *options.split()])
     analog.main()
-    assert np.isfinite(flows.forecast(counts(), model=tmp_path / "model")["mean"]).all()
+    assert flows.forecast(counts(), model=tmp_path / "model")["mean"].is_finite().all()

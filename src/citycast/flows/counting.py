@@ -137,7 +137,7 @@ def _usable(rows: pl.DataFrame, noun: str, zones: Zones | None, edges: pl.Series
 
 def _stations(rows: pl.DataFrame) -> pl.DataFrame:
     """The middle position and the latest name, since bikes report their own fixes and stations are renamed."""
-    about = [pl.col("name").sort_by("time", "name").drop_nulls().last()] if "name" in rows.columns else []
+    about = [pl.col("name").max_by("time")] if "name" in rows.columns else []
     if "lat" in rows.columns:
         about.append(pl.col("lat", "lon").filter(pl.col("lat") != 0).median())
     return rows.group_by("area").agg(about)

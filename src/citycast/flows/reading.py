@@ -87,7 +87,7 @@ def read(
     coordinates or the time zone do not tell.
     """
     known = None if areas is None else read_areas(areas)
-    weekend_of(country)
+    weekend_of(country)  # refuses an unknown country before the file is read
     if isinstance(source, Counts):
         if any(option is not None for option in (zones, step, by, features, tz, date_format, columns)):
             raise InputError("These counts have been read already; give the options for reading to flows.read.")
@@ -97,46 +97,24 @@ def read(
     features = [features] if isinstance(features, str) else features
     minutes = None if step is None else step_minutes(step)
     tables, summary = _opened(source, columns)
-    if (
-        by
-        or events.holds_trips(tables[0].columns, columns)
-        or not count_tables.holds_counts(tables[0], columns, features)
-    ):
+    is_events = by or events.holds_trips(tables[0].columns, columns)
+    if is_events or not count_tables.holds_counts(tables[0], columns, features):
         minutes = minutes or step_minutes(DEFAULT_STEP)
-        found = count_events(
-            events.read_events(tables, columns, by, date_format, summary), zones, minutes, tz, known, summary
-        )
-        table, about, shapes = found.table, [found.areas], found.zones
-        if unknown := set(features or ()) - set(table.columns[2:]):
-            raise InputError(f"There is no feature {min(unknown)!r}; choose from {', '.join(table.columns[2:])}.")
-        rows = count_tables.CountRows(
-            table["area"],
-            table["time"],
-            table.select(pl.nth(table.columns.index(name)) for name in features or table.columns[2:]),
-        )
-        counts = arrange(rows, table["time"].dtype.time_zone, minutes, Summary(summary.source), is_ours=True)  # type: ignore[attr-defined]
+        found = events.read_events(tables, columns, by, date_format, summary)
+        counts = _from_events(count_events(found, zones, minutes, tz, known, summary), features, minutes, summary)
     else:
         rows = count_tables.read_count_rows(tables, columns, features, date_format, summary)
-        shapes = None if zones is None else zones_from(zones)
-        about = [table for table in (known, rows.about) if table is not None]
-        where = positions(known) or positions(rows.about)
-        zone = local_zone(rows.times.alias(summary.columns.get("time", "time")), tz, *where)
-        summary.time_zone = zone or summary.time_zone
-        counts = _lengthened(arrange(rows, zone, minutes, summary, is_ours=False), minutes)
-        if shapes is not None:
-            about.append(shapes.table(shapes.keys_of(counts.areas["area"])))
-    table = described(counts.areas["area"], *about)
-    if known is not None and not known["area"].is_in(table["area"].implode()).any():
-        summary.warn(f"No id of the areas table is among the counts', such as {table['area'][0]!r}, so it is not used.")
-    zone = counts.clock.zone or (zone_at(*where) if (where := positions(table)) else None)
+        counts = _from_count_rows(rows, zones, minutes, tz, known, summary)
+    ids = counts.areas["area"]
+    if known is not None and not known["area"].is_in(ids.implode()).any():
+        summary.warn(f"No id of the areas table is among the counts', such as {ids[0]!r}, so it is not used.")
     summary.announce()
-    return replace(counts, areas=table, country=country or country_of(zone), summary=summary, zones=shapes)
+    return replace(counts, country=country or country_of(_time_zone(counts)))
 
 
 def require_fresh(counts: Counts, max_age: Duration) -> None:
     """Times without a zone are taken on the clock of the areas' coordinates, or else of this computer."""
-    zone = counts.clock.zone or (zone_at(*where) if (where := positions(counts.areas)) else None)
-    end = counts.clock.time_of(counts.steps)
+    zone, end = _time_zone(counts), counts.clock.time_of(counts.steps)
     age = (datetime.now().timestamp() - end.replace(tzinfo=ZoneInfo(zone) if zone else None).timestamp()) / 60
     if age > minutes_in(max_age, "max_age"):
         raise InputError(
@@ -148,6 +126,38 @@ def require_fresh(counts: Counts, max_age: Duration) -> None:
 def _opened(source: Source, columns: Mapping[str, str] | None) -> tuple[list[Table], Summary]:
     tables = open_tables(source, _HEADER_NAMES | usual_names({"named": ()}, columns))
     return tables, Summary(describe(tables))
+
+
+def _time_zone(counts: Counts) -> str | None:
+    return counts.clock.zone or (zone_at(*where) if (where := positions(counts.areas)) else None)
+
+
+def _from_events(found: Counted, features: Sequence[str] | None, minutes: int, summary: Summary) -> Counts:
+    ids, times, *columns = found.table
+    by_name = {column.name: column for column in columns}
+    if unknown := set(features or ()) - by_name.keys():
+        raise InputError(f"There is no feature {min(unknown)!r}; choose from {', '.join(by_name)}.")
+    rows = count_tables.CountRows(ids, times, pl.DataFrame([by_name[name] for name in features or by_name]))
+    counts = arrange(rows, getattr(times.dtype, "time_zone", None), minutes, Summary(summary.source), is_ours=True)
+    return replace(counts, areas=described(counts.areas["area"], found.areas), summary=summary, zones=found.zones)
+
+
+def _from_count_rows(
+    rows: count_tables.CountRows,
+    zones: ZoneChoice,
+    minutes: int | None,
+    tz: str | None,
+    known: pl.DataFrame | None,
+    summary: Summary,
+) -> Counts:
+    """Here `zones` only lend their names and shapes to the table's ids."""
+    where = positions(known) or positions(rows.about)
+    zone = local_zone(rows.times.alias(summary.columns.get("time", "time")), tz, *where)
+    summary.time_zone = zone or summary.time_zone
+    counts = _lengthened(arrange(rows, zone, minutes, summary, is_ours=False), minutes)
+    ids, shapes = counts.areas["area"], None if zones is None else zones_from(zones)
+    of_shapes = None if shapes is None else shapes.table(shapes.keys_of(ids))
+    return replace(counts, areas=described(ids, known, rows.about, of_shapes), zones=shapes)
 
 
 def _lengthened(counts: Counts, minutes: int | None) -> Counts:

@@ -1,7 +1,8 @@
 """Where and in what precision networks run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import torch
 
@@ -25,13 +26,24 @@ def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_fast_bfloat16(device))
 
 
-def side_by_side(work: Callable[[int], None], batches: Sequence[int], doing: str) -> None:
-    """Give each core batches of its own, which for a small network is much faster than sharing out each product."""
+@contextmanager
+def one_core() -> Iterator[int]:
+    """Gives the usual number of cores. Sharing out a small network's products gains little on an idle machine, and on a
+    busy one is tens of times slower, as the threads wait for each other."""
     cores = torch.get_num_threads()
-    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    torch.set_num_threads(1)
     try:
-        for job in progress([pool.submit(work, batch) for batch in batches], doing):
-            job.result()
+        yield cores
     finally:
-        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)
+
+
+def side_by_side(work: Callable[[int], None], batches: Sequence[int], doing: str) -> None:
+    """Give each core batches of its own."""
+    with one_core() as cores:
+        pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+        try:
+            for job in progress([pool.submit(work, batch) for batch in batches], doing):
+                job.result()
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from citycast.learning.device import best_device
+from citycast.learning.device import best_device, one_core
 from citycast.learning.folders import SavedModel
 from citycast.learning.loop import Plan, train
 from citycast.learning.weights import load_weights, weights_of
@@ -44,7 +44,8 @@ class Routine:
     def fit(self, timelines: Timelines, max_minutes: float | None) -> None:
         """The effort is bounded, whatever the size of the data."""
         self.city = City.of(timelines)
-        self._adapt(timelines, max_minutes)
+        with one_core():
+            self._adapt(timelines, max_minutes)
         self._match_trips(timelines.at_most(PEOPLE_MATCHED))
 
     def _adapt(self, timelines: Timelines, max_minutes: float | None) -> None:

@@ -13,9 +13,9 @@ from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE
 from citycast.space.grid import NO_CELL
 
 STAY_FEATURES, MOVE_FEATURES = 7, 12
-OWN_MOVE_FEATURES = [0, 1, 10]
-"""How much likelier than usual the person has made a move, its reverse, and how often at about this hour."""
-KNOWN_MOVE_FEATURE = 11
+OWN_MOVE_FEATURES = [0, 10]
+"""How much likelier than usual the person has made a move, and how often at about this hour."""
+RETURN_FEATURE, KNOWN_MOVE_FEATURE = 9, 11
 
 WALK = np.dtype(
     [

@@ -11,7 +11,7 @@ from citycast.learning.device import side_by_side
 from citycast.people.models.routine.chains import SCORE_STEP, draw_days
 from citycast.people.models.routine.city import City
 from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE, MEMORY, PLACES
-from citycast.people.models.routine.moves import KNOWN_MOVE_FEATURE, MOVE_FEATURES, OWN_MOVE_FEATURES
+from citycast.people.models.routine.moves import KNOWN_MOVE_FEATURE, MOVE_FEATURES, OWN_MOVE_FEATURES, RETURN_FEATURE
 from citycast.people.models.routine.network import Batch, Network, calendar_of
 from citycast.people.timeline import Timelines
 from citycast.threads import in_threads
@@ -25,6 +25,8 @@ STAY_LEAN = 1.2
 ELSEWHERE_LEAN = -0.35
 MOVE_SCALE, MOVE_LEAN = np.ones(MOVE_FEATURES, np.float32), np.zeros(MOVE_FEATURES, np.float32)
 MOVE_SCALE[OWN_MOVE_FEATURES], MOVE_LEAN[KNOWN_MOVE_FEATURE] = 1.7, 0.5
+# Known moves are mostly there and back, so favouring them would turn round trips into shuttles.
+MOVE_LEAN[RETURN_FEATURE] = -0.3
 MOOD_PER_SPREAD = 2.0
 LASTING_MOOD_SHARE = 0.3
 

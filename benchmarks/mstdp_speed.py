@@ -78,7 +78,9 @@ def main():
     parser.add_argument("--preset", choices=PRESETS, default="small")
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=1, help="the small preset gives each batch one")
     arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
     if arguments.records == "simulated":
         arguments.records = simulate.city().pings
     timelines = read_timelines(arguments)

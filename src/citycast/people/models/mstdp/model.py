@@ -1,6 +1,7 @@
 """MSTDP as a model of people: fitting, forecasting, saving."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -10,7 +11,7 @@ import torch
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.learning.device import best_device
+from citycast.learning.device import best_device, one_core
 from citycast.learning.folders import SavedModel
 from citycast.learning.loop import Outcome, train
 from citycast.learning.weights import load_weights, weights_of
@@ -26,8 +27,8 @@ from citycast.space.grid import Grid
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice, zones_from
 
 RUN_DAYS = 4
-BFLOAT16_FROM_WIDTH = 256
-"""Narrower networks spend their time outside the matrix products."""
+MANY_CELLS = 1000
+"""From here the graph and the logits are worth sharing among cores, even in a narrow network."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +115,12 @@ class Mstdp:
             max_minutes=max_minutes,
             learning_rate=settings.learning_rate,
             seed=settings.seed,
-            bfloat16=settings.location_width >= BFLOAT16_FROM_WIDTH,
+            bfloat16=settings.is_wide,
             checkpoint=self._checkpoint,
             fingerprint=json.dumps([corpus.fingerprint, graph.area_of.tolist(), asdict(settings)]),
         )
-        self.outcome = train(network, batch_loss, validation_loss, plan)
+        with nullcontext() if settings.is_wide or len(corpus.vocabulary) >= MANY_CELLS else one_core():
+            self.outcome = train(network, batch_loss, validation_loss, plan)
         self._fitted = Fitted.of(corpus.vocabulary, graph, network)
         ending = "converged" if self.outcome.converged else "reached its limit"
         epochs = self.outcome.steps / corpus.epoch_steps(settings.batch_windows)

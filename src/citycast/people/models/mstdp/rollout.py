@@ -1,6 +1,6 @@
 """Forecasts: each day's chains are decoded in turn, and that day then joins the week behind the next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from citycast.arrays import Array
 from citycast.chance import day_keys, uniforms
+from citycast.learning.device import side_by_side
 from citycast.messages import log, progress
 from citycast.people.models.mstdp.chains import ABSENT, Chains, couple, fill_day
 from citycast.people.models.mstdp.network import Encoded, Network
@@ -42,9 +43,12 @@ class Rollout:
         shape, draws = (len(self._weeks), self._days, self._past.slots), self._network.settings.draws
         best, probability = np.empty(shape, np.int32), np.empty(shape, np.float32)
         kept = np.empty((min(draws, KEPT_SLOTS // best.size), *shape), np.int32)
-        for people, futures in self._futures([None, *range(draws)]):
+
+        def take(people: slice, futures: Array) -> None:
             best[people], kept[:, people] = futures[0], futures[1 : 1 + len(kept)]
             probability[people] = (futures[1:] == futures[0]).mean(0)
+
+        self._decode([None, *range(draws)], take)
         self._kept = dict(enumerate(kept))
         return self._read(best), probability
 
@@ -53,17 +57,25 @@ class Rollout:
 
     def future(self, seed: int | None) -> Array:
         """The cells of one sample or, for None, of greedy decoding."""
-        return self._read(np.concatenate([futures[0] for _, futures in self._futures([seed])]))
+        tokens = np.empty((len(self._weeks), self._days, self._past.slots), np.int32)
+        self._decode([seed], lambda people, futures: np.copyto(tokens[people], futures[0]))
+        return self._read(tokens)
 
-    def _futures(self, seeds: Sequence[int | None]) -> Iterator[tuple[slice, Array]]:
-        first_day = self._past.date_of(self._past.days).toordinal()
-        for first in progress(range(0, len(self._weeks), PEOPLE_AT_ONCE), "Forecasting"):
+    def _decode(self, seeds: Sequence[int | None], take: Callable[[slice, Array], None]) -> None:
+        """Hand each batch of people's futures to `take`, so that all the draws of a city are never held at once."""
+        first_day, person_keys = self._past.date_of(self._past.days).toordinal(), self._past.keys
+
+        def work(first: int) -> None:
             people = slice(first, first + PEOPLE_AT_ONCE)
-            keys = [
-                None if seed is None else day_keys(self._past.keys[people], seed, first_day, self._days)
-                for seed in seeds
-            ]
-            yield people, roll_out(self._network, self._places, self._weeks[people], self._days, keys)
+            keys = [None if s is None else day_keys(person_keys[people], s, first_day, self._days) for s in seeds]
+            take(people, roll_out(self._network, self._places, self._weeks[people], self._days, keys))
+
+        batches = range(0, len(self._weeks), PEOPLE_AT_ONCE)
+        if self._network.settings.is_wide:
+            for first in progress(batches, "Forecasting"):
+                work(first)
+        else:
+            side_by_side(work, batches, "Forecasting")
 
 
 @torch.inference_mode()

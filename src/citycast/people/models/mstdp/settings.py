@@ -41,6 +41,11 @@ class Settings:
     seed: int = 0
     ablation: str | None = None
 
+    @property
+    def is_wide(self) -> bool:
+        """Narrow networks spend their time between matrix products, and gain little from bfloat16 or from threads."""
+        return self.location_width >= 256
+
 
 PRESETS = {
     "small": Settings(

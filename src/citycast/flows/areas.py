@@ -82,13 +82,14 @@ def parsed_areas(rows: pl.DataFrame) -> pl.DataFrame:
 
 def described(ids: pl.Series, *known: pl.DataFrame | None) -> pl.DataFrame:
     """A row for each id, with every column of `SCHEMA`. The first table that knows a value gives it."""
-    columns = {name: pl.Series(name, dtype=dtype).clear(len(ids)) for name, dtype in SCHEMA.items()}
-    for table in (table for table in known if table is not None):
-        rows = ids.to_frame("area").join(
-            table.unique("area", keep="first"), on="area", how="left", maintain_order="left"
-        )
-        columns |= {name: columns[name].fill_null(rows[name]) for name in rows.columns if name in SCHEMA}
-    return pl.DataFrame(columns | {"area": ids})
+    areas = ids.to_frame("area")
+    for number, table in enumerate(table for table in known if table is not None):
+        told = table.select(name for name in SCHEMA if name in table.columns).unique("area", keep="first")
+        areas = areas.join(told, on="area", how="left", maintain_order="left", suffix=f" {number}")
+    return areas.select(
+        pl.coalesce(*(name for name in areas.columns if name.startswith(ours)), pl.lit(None, dtype)).alias(ours)
+        for ours, dtype in SCHEMA.items()
+    )
 
 
 def positions(areas: pl.DataFrame | None) -> tuple[Array, Array] | tuple[()]:

@@ -89,11 +89,12 @@ def test_a_public_holiday_is_forecast_like_a_day_off():
 
 def test_a_surprise_in_the_other_areas_carries_over():
     now = MONDAY + 23 * DAY + DAY / 2
-    table = counts(dict.fromkeys("abcdefgh", 100), days=24).filter(pl.col("time") < now)
+    table = counts(dict.fromkeys("abcdefgh", 100) | {"quiet": 3}, days=24).filter(pl.col("time") < now)
     is_late = pl.col("time") >= now - DAY / 4
-    table = table.with_columns(trips=pl.when(~is_late | (pl.col("area") != "a")).then("trips"))
-    storm = table.with_columns(trips=pl.when(is_late).then(pl.col("trips") // 2).otherwise("trips"))
-    usual, lowered = (flows.forecast(rows, 1).filter(area="a")["mean"].item() for rows in (table, storm))
+    storm = table.with_columns(
+        trips=pl.when(is_late, pl.col("area") != "quiet").then(pl.col("trips") // 2).otherwise("trips")
+    )
+    usual, lowered = (flows.forecast(rows, 1).filter(area="quiet")["mean"].item() for rows in (table, storm))
     assert lowered < 0.85 * usual
 
 

@@ -15,13 +15,12 @@ from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import city_total, history_steps, past_days_in, read, stack
 from citycast.flows.models.analog.network import Network
 from citycast.flows.models.protocol import QUANTILES, Prediction
-from citycast.learning.device import best_device
+from citycast.learning.device import best_device, one_core, side_by_side
 from citycast.learning.folders import SavedModel
 from citycast.learning.weights import load_weights, weights_of
-from citycast.messages import progress
 
 SHIPPED = Path(__file__).with_name("weights")
-SERIES_AT_A_TIME = 192
+SERIES_AT_A_TIME = 96
 STEPS_AT_A_TIME = 48
 
 
@@ -52,14 +51,21 @@ class Analog:
         outputs = np.empty((5, *history.shape[:2], horizon), np.float32)
         # Areas attend to those of their block, so each block is spread over the whole city.
         blocks = min(-(-history.shape[0] * history.shape[1] // SERIES_AT_A_TIME), len(history))
-        with torch.inference_mode():
-            for block in progress(range(blocks), "Forecasting"):
-                group = np.concatenate([history[block::blocks], total])
-                for first in range(0, horizon, STEPS_AT_A_TIME):
-                    ahead = np.arange(first, min(first + STEPS_AT_A_TIME, horizon))
-                    found = self.network(stack([read(group, origin, ahead, calendar, past_days)], device))
-                    found = found._replace(any_logit=found.any_logit.sigmoid())
-                    outputs[:, block::blocks, :, first : first + len(ahead)] = torch.cat(found)[:, :-1].cpu().numpy()
+
+        @torch.inference_mode()
+        def forecast_block(block: int) -> None:
+            group = np.concatenate([history[block::blocks], total])
+            for first in range(0, horizon, STEPS_AT_A_TIME):
+                ahead = np.arange(first, min(first + STEPS_AT_A_TIME, horizon))
+                found = self.network(stack([read(group, origin, ahead, calendar, past_days)], device))
+                found = found._replace(any_logit=found.any_logit.sigmoid())
+                outputs[:, block::blocks, :, first : first + len(ahead)] = torch.cat(found)[:, :-1].cpu().numpy()
+
+        if blocks > 1:
+            side_by_side(forecast_block, range(blocks), "Forecasting")
+        else:
+            with one_core():
+                forecast_block(0)
         return _as_counts(outputs) if past.is_whole else Prediction(*outputs.clip(0))
 
     def save(self, folder: str | Path) -> None:

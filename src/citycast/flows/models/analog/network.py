@@ -5,6 +5,7 @@
 3. The surprises against that, of the series, its area's other features, the city and like areas, make a state.
 4. For each step ahead, the state picks among the baselines, and corrects and widens the pick.
 
+Large tensors are changed in place where they can be, since fresh memory costs as much as the arithmetic.
 Nothing in it belongs to one place: it has no area embedding, and sees values only relative to each series' level.
 """
 
@@ -75,8 +76,8 @@ class Network(nn.Module):
         shift, gain = self.from_state(state)[..., None, :].chunk(2, -1)
         calendar_shift, calendar_gain = calendar.chunk(2, -1)
         city = torch.cat([features[:, -1:], 2 * persistence.mean(1, keepdim=True)[..., None]], -1)
-        hidden = self.from_step(features) + shift + (self.from_city(city) + calendar_shift)
-        hidden = self.blocks(torch.addcmul(hidden, gain, calendar_gain))
+        hidden = self.from_step(features).add_(shift).add_(self.from_city(city) + calendar_shift)
+        hidden = self.blocks(hidden.addcmul_(gain, calendar_gain))
         choice, carried, own = self.head(self.norm(hidden)).split([BASELINES, CARRIED, 5], -1)
         change, below, above, skew, any_shift = own.unbind(-1)
 
@@ -119,7 +120,7 @@ class DayWeights(nn.Module):
         calendar = (calendar + inputs.pairs @ self.prior).permute(0, 3, 1, 2).contiguous()
         unseen = NEVER * (torch.cat([inputs.before_seen, inputs.after_seen], -2) - 1)
         likeness = likeness.transpose(-1, -2).contiguous()
-        return torch.softmax(calendar[:, None, None] + unseen[..., None, :, :] + likeness[..., None, :], -1)
+        return torch.softmax((calendar[:, None, None] + unseen[..., None, :, :]).add_(likeness[..., None, :]), -1)
 
 
 class SeriesState(nn.Module):
@@ -171,7 +172,7 @@ class Block(nn.Module):
         self.change = _perceptron(width, inner, width)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        result: Tensor = hidden + self.change(self.norm(hidden))
+        result: Tensor = self.change(self.norm(hidden)).add_(hidden)
         return result
 
 
@@ -186,10 +187,10 @@ def _baselines(
 
     # These only describe the past days; keeping them out of the gradient halves the cost of training.
     with torch.no_grad():
-        roots = (followed + floor[..., None, None]).sqrt()
+        roots = (followed + floor[..., None, None]).sqrt_()
         centres = (weights * roots).sum(-1, keepdim=True)
         deviations = roots - centres
-        variances = (weights * deviations.square()).sum(-1, keepdim=True) + 1e-5
+        variances = deviations.square().mul_(weights).sum(-1, keepdim=True) + 1e-5
         deviation, variance = deviations[..., 0, :, :], variances[..., 0, :, :]
         calm = main_weights / (1 + 2 * deviation.square() / variance)
         robust = (calm * followed[..., 0, :, :]).sum(-1) / calm.sum(-1)
@@ -233,7 +234,7 @@ def _baselines(
 
 
 def _perceptron(inputs: int, inner: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, inner), nn.ReLU(), nn.Linear(inner, outputs))
+    return nn.Sequential(nn.Linear(inputs, inner), nn.ReLU(inplace=True), nn.Linear(inner, outputs))
 
 
 def _log_ratio(top: Tensor, bottom: Tensor, floor: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import past_days_in
 from citycast.flows.models.analog.lessons import Lesson, Source, draw_ahead, loss
 from citycast.flows.models.analog.network import Network
+from citycast.learning.device import one_core
 from citycast.learning.loop import Plan, train
 from citycast.messages import log
 
@@ -78,7 +79,8 @@ def tune(network: Network, sets: Sequence[Counts], horizon: int, max_minutes: fl
     plan = Plan(
         max_steps=MOST_STEPS, max_minutes=max_minutes, learning_rate=LEARNING_RATE, validate_every=50, patience=6
     )
-    outcome = train(network, batch_loss, validation_loss, plan)
+    with one_core():
+        outcome = train(network, batch_loss, validation_loss, plan)
     gain = 1 - outcome.best_loss / outcome.first_loss
     if not gain >= LEAST_GAIN:
         log.warning("Tuning did not beat analog's weights on the last fifth of the data, so they stay as they were.")

@@ -53,7 +53,8 @@ class FlowAttention(GATConv):
         super().__init__((width, width), width, edge_dim=HOURS, add_self_loops=False, bias=False)
 
     def forward(self, own: Tensor, nodes: Nodes) -> Tensor:
-        sent, (origin, destination) = self.lin_src(own), nodes.flows
+        sent: Tensor = self.lin_src(own)
+        origin, destination = nodes.flows
         scores = (
             (sent @ self.att_src.flatten()).index_select(0, origin)
             + (own @ (self.att_dst.flatten() @ self.lin_dst.weight)).index_select(0, destination)

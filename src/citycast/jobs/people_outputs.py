@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from pyarrow.parquet import ParquetWriter
 
 from citycast.messages import log
 from citycast.people.aggregates import OdCount, PresenceCount, od_matrix, what_an_interval_is
@@ -56,8 +58,8 @@ def write_aggregates(
     panel = scaled(replace(panel, cells_of=lru_cache(TRIAL_FUTURES)(panel.cells_of)), own, choices.population)
     period, flows, present, patterns = _counted(panel, own, choices)
     shared, recent = flows[-1].zoning, recent_panel(panel)
-    own_od, own_presence = _write_private(flows[0], present[0], out / "private")
-    od, presence = (flows[1].table(), present[1].table()) if len(flows) > 1 else (own_od, own_presence)
+    _write_private(flows[0], present[0], out / "private")
+    od, presence = flows[-1].table(), present[-1].table()
     ahead = tuple(count.table() for count in patterns)
     complete = CityTables(od, presence, *ahead, *_recent_tables(recent, ahead))
     released = CityTables(*(safe_rows(getattr(complete, field.name), min_people) for field in fields(complete)))
@@ -86,7 +88,10 @@ def write_aggregates(
     if advice:
         log.warning("%s The complete report is %s.", advice, COMPLETE_REPORT)
         banner = "Private: nothing is withheld here, so it may show where single people go. Do not pass it on."
-        complete, setting = replace(complete, od=own_od, presence=own_presence), replace(setting, zones=own.zones)
+        complete, setting = (
+            replace(complete, od=flows[0].table(), presence=present[0].table()),
+            replace(setting, zones=own.zones),
+        )
         headline, notes = _headline(complete.trips, panel, 1), [flows[0].meaning, what_an_interval_is(panel), *facts]
         html = forecast_page(complete, setting, headline, notes, is_released=False, banner=banner)
         write_page(html, out / COMPLETE_REPORT, private=True)
@@ -138,16 +143,22 @@ def _recent_tables(recent: Panel | None, ahead: tuple[pl.DataFrame, ...]) -> lis
     return [beside(ahead[0]["time"], on_seen_days), *(count.table() for count in others)]  # type: ignore[attr-defined]
 
 
-def _write_private(flows: OdCount, present: PresenceCount, folder: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
-    od, presence, zones = flows.table(), present.table(), flows.zoning.zones
-    write_table(od, folder / "od.parquet", private=True)
-    write_table(presence, folder / "presence.parquet", private=True)
-    zones.write_geojson(zones.keys_to_draw(presence["area"]), folder / "zones.geojson", private=True)
+def _write_private(flows: OdCount, present: PresenceCount, folder: Path) -> None:
+    parts = (part.to_arrow() for part in flows.parts())
+    first = next(parts)
+    with (
+        replacing(folder / "od.parquet", private=True) as draft,
+        ParquetWriter(draft, first.schema, compression="zstd") as file,
+    ):
+        for part in chain([first], parts):
+            file.write_table(part)
+    write_table(present.table(), folder / "presence.parquet", private=True)
+    zones, keys = flows.zoning.zones, flows.zoning.keys
+    zones.write_geojson(zones.keys_to_draw(zones.ids(keys)), folder / "zones.geojson", private=True)
     warning = "These files are complete, and show where single people go. Send the folder share/ in their place."
     write_notes(
         [warning, flows.meaning, what_an_interval_is(flows.panel), *_COLUMNS], folder / "README.txt", private=True
     )
-    return od, presence
 
 
 def _write_shared(tables: CityTables, zones: Zones, notes: list[str], folder: Path) -> None:

@@ -1,5 +1,8 @@
 """Trips between zones, and people in them."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -16,6 +19,7 @@ from citycast.space.zones import ZoneChoice
 PERIOD = "day"
 TRIPS_SWING, PRESENCE_SWING = 0.1, 0.03
 """See `Tally.result`. `benchmarks/interval_coverage.py` checks them."""
+ROWS_AT_A_TIME = 2_000_000
 MAX_MATRIX_CELLS, MAX_PRESENCE_ROWS = 25_000_000, 100_000_000
 
 
@@ -110,11 +114,18 @@ class OdCount:
         self.tally.add(keys, visits.person[leaving], visits.weight[leaving])
 
     def table(self) -> pl.DataFrame:
-        rows = self.tally.result(TRIPS_SWING if self.panel.is_forecast else None)
-        order, period, ends = self.zoning.unpacked(rows["key"].to_numpy(), 2)
-        origin, destination = map(self.zoning.zones.ids(np.sort(self.zoning.keys)).gather, ends)
-        where = {"origin": origin, "destination": destination, "time": self.panel.times(self.periods.minutes)[period]}
-        return pl.DataFrame(where).hstack(rows.drop("key").rename({"amount": "trips"})[order])
+        return pl.concat(self.parts())
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        """The table, some periods at a time, since a large city's takes several times the tally's memory."""
+        keys, ids = self.tally.keys, self.zoning.zones.ids(np.sort(self.zoning.keys))
+        periods = np.linspace(0, len(self.periods.minutes), len(keys) // ROWS_AT_A_TIME + 2).astype(np.int64)
+        for first, stop in pairwise(packed(periods, 0 * periods, 0 * periods)):
+            rows = self.tally.result(TRIPS_SWING if self.panel.is_forecast else None, (keys >= first) & (keys < stop))
+            order, period, (origin, destination) = self.zoning.unpacked(rows["key"].to_numpy(), 2)
+            where = {"origin": ids.gather(origin), "destination": ids.gather(destination)}
+            where["time"] = pl.Series(self.panel.times(self.periods.minutes)[period])
+            yield pl.DataFrame(where).hstack(rows.drop("key").rename({"amount": "trips"})[order])
 
 
 class PresenceCount:

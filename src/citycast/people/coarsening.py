@@ -10,6 +10,8 @@ from citycast.people.zoning import Zoning
 from citycast.space.grid import MAX_CELL_M
 
 RELEASED_SHARE = 0.5
+KEPT_IN_GIVEN_ZONES = 0.75
+"""Someone who brings zones wants their flows, so a period shorter than a day may cost only a quarter of them."""
 BLOCK_SIDES = (1, 2, 4, 8, 16, 32, 64)
 """In cells."""
 TRIAL_PERSON_DAYS, TRIAL_FUTURES = 20_000, 2
@@ -28,7 +30,7 @@ def finest_release(
     sides = [side * panel.timelines.grid.cell_m for side in BLOCK_SIDES]
     zonings = [given] if given else [Zoning(panel.timelines, side) for side in sides if side <= MAX_CELL_M]
 
-    def will_do(zoning: Zoning, period: str) -> bool:
+    def will_do(zoning: Zoning, period: str, share: float = share) -> bool:
         count = OdCount(panel, zoning, period)
         for future in drawn:
             for visits in future:
@@ -39,7 +41,8 @@ def finest_release(
     for longest in [period] if period else ["day", "all"][: panel.days]:
         for zoning in filter(partial(will_do, period=longest), zonings):
             shorter = finer_periods(panel.timelines.slots) if longest == "day" and not period else []
-            return zoning, [longest, *takewhile(partial(will_do, zoning), shorter)][-1]
+            keeps_enough = partial(will_do, zoning, share=max(share, KEPT_IN_GIVEN_ZONES) if given else share)
+            return zoning, [longest, *takewhile(keeps_enough, shorter)][-1]
     return zonings[-1], longest
 
 

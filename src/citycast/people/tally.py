@@ -43,7 +43,7 @@ class Tally:
     def add(self, keys: Array, person: Array, amounts: Array) -> None:
         """Within a future, each person's events must come together."""
         rows = self._numbering.numbers(keys)
-        if (needed := len(self._numbering.keys)) > len(self._rows):
+        if (needed := len(self.keys)) > len(self._rows):
             self._rows.resize(needed + needed // 4, refcheck=False)
         _add(self._rows, rows, person, amounts)
         self._events, self._amount = self._events + len(keys), self._amount + float(amounts.sum())
@@ -52,14 +52,19 @@ class Tally:
         _end_future(self._rows)
         self._futures += 1
 
-    def result(self, swing: float | None = None) -> pl.DataFrame:
+    @property
+    def keys(self) -> Array:
+        return self._numbering.keys
+
+    def result(self, swing: float | None = None, only: Array | None = None) -> pl.DataFrame:
         """`key`, and the means over futures of the `amount` and the `people`. With a `swing`, also `low` and `high`.
 
         People are sampled independently, so their futures miss what moves everyone at once, such as weather, and the
-        model's own bias. `swing` is the standard deviation of that, as a share of the amount.
+        model's own bias. `swing` is the standard deviation of that, as a share of the amount. `only` masks `keys`.
         """
-        keys, futures = self._numbering.keys, self._futures
-        rows = self._rows[: len(keys)]
+        keys, rows, futures = self.keys, self._rows[: len(self.keys)], self._futures
+        if only is not None:
+            keys, rows = keys[only], rows[only]
         mean = rows["total"] / futures
         columns = {"key": keys, "amount": mean, "people": rows["people"] / futures}
         if swing is not None:

@@ -18,7 +18,7 @@ WIDTH = 4000
 """Outlines are whole numbers of these units across the map."""
 MOST_AREAS = 4000
 MOST_VALUES = 250_000
-MOST_LINKS, LINKS_AT_A_TIME = 30_000, 150
+MOST_LINKS, LINKS_AT_A_TIME, LINKS_UNZOOMED = 30_000, 150, 40
 MOST_CORNERS = 60_000
 SHADES = 7
 FRAMED_SHARE, NEARBY_M = 0.98, 10_000
@@ -85,14 +85,15 @@ def _map(
         "values": [rounded(row) for row in grid.tolist()],
         "breaks": breaks,
         "links": links,
+        "unzoomed": LINKS_UNZOOMED,
         "unit": unit,
         "absent": absent,
         # The time at which the areas differ most.
         "start": int((np.nan_to_num(grid).std(1) + 1e-6 * np.nansum(grid, 1)).argmax()),
     }
     notes = [f"The {shown:,} busiest of {valued:,} areas are shaded."] if shown < valued else []
-    if links and flows is not None and sum(map(len, links)) < len(flows):
-        notes.append(f"Up to {max(map(len, links))} of the largest flows between zones are drawn at a time.")
+    if links and (most := max(map(len, links))) > LINKS_UNZOOMED:
+        notes.append(f"Arrows are the {LINKS_UNZOOMED} largest flows between zones; zoom in for up to {most}.")
     if links and not any(links):
         notes.append("No flow runs between two zones on this map.")
     shades = [_shade(rank, len(breaks)) for rank in range(len(breaks))]
@@ -118,7 +119,7 @@ def _links(flows: pl.DataFrame, areas: pl.DataFrame, steps: pl.DataFrame) -> lis
     for end in ("origin", "destination"):
         flows = flows.join(areas.select(pl.col("area").alias(end), pl.col("place").alias(f"{end} place")), on=end)
     rows = flows.join(steps, on="time").select("step", "origin place", "destination place", "value")
-    most = max(min(LINKS_AT_A_TIME, MOST_LINKS // len(steps)), 1)
+    most = max(min(LINKS_AT_A_TIME, MOST_LINKS // len(steps)), LINKS_UNZOOMED + 1)
     largest = rows.sort("value", "origin place", "destination place").group_by("step", maintain_order=True).tail(most)
     links: list[list[Any]] = [[] for _ in range(len(steps))]
     for step, origin, destination, value in largest.iter_rows():

@@ -136,8 +136,8 @@ def _motifs(tables: CityTables) -> Markup:
         for motif, share in tables.motifs.filter(is_drawn).select("motif", "share").head(TOP_MOTIFS).iter_rows()
     ]
     explained = "Shares of people's days by their motif: a dot is a place, and an arrow is a trip made at least once."
-    if larger := tables.motifs.filter(~is_drawn)["share"].sum():
-        explained += f" Days with over {MOST_PLACES} places, at least {larger:.1%} of all, are not drawn."
+    if (larger := float(tables.motifs.filter(~is_drawn)["share"].sum())) >= 0.01:
+        explained += f" Days with over {MOST_PLACES} places, at least {larger:.0%} of all, are not drawn."
     return section("The shape of a day", note(explained if cards else "No motif is common enough."), motif_cards(cards))
 
 

@@ -81,7 +81,7 @@ def epidemic(
     residents = _whole(np.pad(residents, (0, len(keys) - len(residents)))[order])
     seeded = _seeded(seed_cases, residents, keys, zoning, runs, seed, stochastic)
     run_keys = np.array([subkey(seed, run) for run in range(runs)], np.int64)
-    future = (np.arange(runs)[:, None] + np.arange(days) // max(panel.days // WEEK * WEEK, panel.days)) % panel.futures
+    future = (np.arange(runs)[:, None] + np.arange(days) // panel.days) % panel.futures
     lanes, totals, by_zone = min(config.NUMBA_NUM_THREADS, runs), {}, []
     for name in progress(list(chosen), "Running scenarios"):
         scenario, holds = chosen[name], in_force[name]

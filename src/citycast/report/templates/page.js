@@ -74,17 +74,18 @@ function startMap(figure) {
   const data = dataOf(figure), svg = figure.querySelector("svg"), slider = figure.querySelector("input");
   const areas = [...svg.querySelector(".areas").children], layer = svg.querySelector(".links");
   const largest = (data.links ?? []).flat().reduce((most, link) => Math.max(most, link[2]), 0);
+  const view = svg.viewBox.baseVal, fullWidth = view.width;
   const draw = () => {
-    const step = slider.valueAsNumber, thickest = svg.viewBox.baseVal.width / 70;
+    const step = slider.valueAsNumber, thickest = view.width / 80, arrows = (data.unzoomed * fullWidth) / view.width;
     figure.querySelector("output").textContent = data.times[step];
     data.values[step].forEach((value, i) => {
       const rank = Math.max(data.breaks.findLastIndex((low) => value >= low), 0);
       areas[i].setAttribute("class", value === null ? "" : "s" + data.shades[rank]);
     });
-    layer.replaceChildren(...(data.links?.[step] ?? []).map(([from, to, value]) => {
+    layer.replaceChildren(...(data.links?.[step] ?? []).slice(-arrows).map(([from, to, value]) => {
       const path = document.createElementNS(svg.namespaceURI, "path"), share = value / largest;
       path.setAttribute("d", arrow(data.centres[from], data.centres[to], thickest * Math.max(share, 0.06)));
-      path.style.opacity = 0.35 + 0.65 * Math.sqrt(share);
+      path.style.opacity = 0.3 + 0.7 * share;
       path.lines = [`${data.names[from]} \u2192 ${data.names[to]}`, `${spell(value)} ${data.unit}`];
       return path;
     }));

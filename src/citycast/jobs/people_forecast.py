@@ -10,7 +10,7 @@ from citycast import people
 from citycast.errors import require_between
 from citycast.jobs.people_outputs import OPTIONAL_FILES, Choices, write_aggregates
 from citycast.jobs.people_warnings import collected_warnings
-from citycast.messages import log
+from citycast.messages import counted, log
 from citycast.people.backtest import backtest, held_out_days
 from citycast.people.census import read_population
 from citycast.people.forecasting import DAYS_AHEAD, is_unfitted, past_of, require_days
@@ -87,7 +87,7 @@ def forecast_people(
         write_json(run, draft / "run.json")
     return (
         f"{people_backtest(scores, held)}\n"
-        f"Forecast {len(forecast.past.people):,} people for {days} {'day' if days == 1 else 'days'} "
+        f"Forecast {counted(len(forecast.past.people), 'person', 'people')} for {counted(days, 'day')} "
         f"from {forecast.start:%Y-%m-%d}. Complete, and for you alone: {out / 'private'}\n"
         f"Safe to send, with {percent(written['withheld_share']['trips'])} of the trips between "
         f"{written['shared_zones']} (period {written['period']}) withheld: {out / 'share'}\n"

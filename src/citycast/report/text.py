@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from citycast.messages import counted
+
 _COLUMNS = {
     "best": ("Acc", "DevDist", "TravelDist", "DepartTime", "Trips", "GeoBleu", "DTW"),
     "sample": ("Acc", "TravelDist", "DepartTime", "Trips"),
@@ -58,7 +60,8 @@ def people_backtest(scores: pl.DataFrame, held_out_days: int) -> str:
     rule = "" if model == "habit" else f" (the habit rule: {found['habit', 'best', 'Acc']['value']:.0%})"
     ahead = right["horizon"] if right["horizon"][0].isdigit() else f"a {right['horizon']}"
     text = (
-        f"Backtest on your last {held_out_days} days, forecasting {ahead} ahead for {right['people']:,} people: "
+        f"Backtest on your last {counted(held_out_days, 'day')}, forecasting {ahead} ahead for "
+        f"{counted(right['people'], 'person', 'people')}: "
         f"the best guess had the right cell in {right['value']:.0%} of {right['slots']:,} observed slots{rule}, "
         f"and was {found[model, 'best', 'DevDist']['value']:.1f} km off on average."
     )

@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.people_speed import gib, seconds
-from citycast import flows, simulate
+from citycast import flows
 
 HOURS = pl.datetime_range(datetime(2024, 9, 2), datetime(2024, 9, 29, 23), "1h", eager=True).alias("time")
 AREAS_A_PART = 2000
@@ -63,7 +63,9 @@ def main(job, size=0):
         if job == "peer":
             peer()
         elif job == "count":
-            simulate.city(people=size).trips.write_csv(trips)
+            # A child's peak starts from its parent's size, so the large simulation runs elsewhere.
+            write = f"from citycast.simulate import city; city(people={size}).trips.write_csv({str(trips)!r})"
+            subprocess.run([sys.executable, "-c", write], check=True)
             measured([citycast, "flows", "count", trips, "--zones", "500m", "-o", counts])
         else:
             write_counts(size, counts)

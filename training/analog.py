@@ -1,7 +1,7 @@
 """Train the weights of `analog`, the default area model.
 
     python training/analog.py DATA -o trial --steps 2000 --learning-rate 3e-3 --leave-out chicago beijing montevideo
-    python training/analog.py DATA -o src/citycast/flows/models/analog/weights --start-from trial --steps 9000
+    python training/analog.py DATA -o src/citycast/flows/models/analog/weights --start-from trial
 
 DATA has a folder for each set named in analog_sources.py. With --leave-out, those cities are not trained on, and their
 errors are printed: that is how settings are chosen. Without it all are trained on, and the errors only track progress.
@@ -149,7 +149,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--minutes", type=float, help="a limit, beside that of the steps")
-    parser.add_argument("--steps", type=int, default=9000)
+    parser.add_argument("--steps", type=int, default=10_500)
     parser.add_argument("--leave-out", nargs="*", default=[], metavar="CITY")
     parser.add_argument("--simulated-share", type=float, default=0.35)
     parser.add_argument("--learning-rate", type=float, default=2e-3)

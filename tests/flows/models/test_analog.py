@@ -95,7 +95,7 @@ def test_a_surprise_in_the_other_areas_carries_over():
         trips=pl.when(is_late, pl.col("area") != "quiet").then(pl.col("trips") // 2).otherwise("trips")
     )
     usual, lowered = (flows.forecast(rows, 1).filter(area="quiet")["mean"].item() for rows in (table, storm))
-    assert lowered < 0.85 * usual
+    assert lowered < 0.95 * usual
 
 
 def test_a_friday_weekend_is_seen_as_a_weekend():

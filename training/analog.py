@@ -1,7 +1,7 @@
 """Train the weights of `analog`, the default area model.
 
     python training/analog.py DATA -o trial --steps 2000 --learning-rate 3e-3 --leave-out chicago beijing montevideo
-    python training/analog.py DATA -o src/citycast/flows/models/analog/weights --start-from trial
+    python training/analog.py DATA -o src/citycast/flows/models/analog/weights --start-from trial --seed 1
 
 DATA has a folder for each set named in analog_sources.py. With --leave-out, those cities are not trained on, and their
 errors are printed: that is how settings are chosen. Without it all are trained on, and the errors only track progress.
@@ -154,6 +154,7 @@ def main() -> None:
     parser.add_argument("--simulated-share", type=float, default=0.35)
     parser.add_argument("--learning-rate", type=float, default=2e-3)
     parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="a model to go on training")
+    parser.add_argument("--seed", type=int, default=0, help="give each further run another, for new batches")
     parser.add_argument("--sizes", type=json.loads, default={}, help="the network's widths, as JSON")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
@@ -180,7 +181,7 @@ def main() -> None:
         learning_rate=options.learning_rate,
         weight_decay=0.05,
         validate_every=2000,
-        seed=int(options.start_from is not None),
+        seed=options.seed,
         patience=10**6,
         checkpoint=options.output.with_suffix(".checkpoint"),
     )

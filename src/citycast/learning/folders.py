@@ -22,7 +22,7 @@ ARRAYS_FILE = "arrays.safetensors"
 @dataclass(frozen=True)
 class SavedModel:
     part: str
-    """`people` or `flows`."""
+    """`people`, `flows` or `places`."""
     name: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     arrays: Mapping[str, Array] = field(default_factory=dict)

@@ -16,6 +16,7 @@ from torch.optim.adamw import adamw
 
 from citycast.errors import InputError
 from citycast.learning.device import mixed_precision
+from citycast.learning.weights import trained_state
 from citycast.messages import SECONDS_BETWEEN_REPORTS, log
 from citycast.tables.output import replacing
 
@@ -167,9 +168,7 @@ def _learning_rate(plan: Plan, outcome: Outcome) -> float:
 
 
 def _snapshot(network: torch.nn.Module) -> Weights:
-    frozen = {name for name, parameter in network.named_parameters() if not parameter.requires_grad}
-    state = network.state_dict()
-    return {name: state[name].detach().clone().contiguous() for name in state if name not in frozen}
+    return {name: value.detach().clone().contiguous() for name, value in trained_state(network).items()}
 
 
 def _keep(

@@ -26,3 +26,11 @@ def _library_logging():
     yield
     log.handlers, log.propagate = [], True
     log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def dask_client(tmp_path_factory):
+    from tests.loopback import started_cluster
+
+    with started_cluster(tmp_path_factory.mktemp("dask")) as client:
+        yield client

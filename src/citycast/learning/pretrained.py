@@ -1,12 +1,13 @@
 """Pretrained language models from the Hugging Face hub or a folder, and the low-rank adapters that tune them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.extras import from_extra
 from citycast.messages import log
@@ -35,6 +36,17 @@ def add_adapters(model: Any, rank: int) -> None:
     """Give every linear layer but the output a trainable LoRA update, which starts at zero."""
     peft = from_extra("peft", "text")
     peft.inject_adapter_in_model(peft.LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear"), model)
+
+
+@torch.no_grad()
+def merge_adapters(model: Any, weights: Mapping[str, Array], prefix: str) -> None:
+    """Add the updates that `add_adapters` trained to a plain model's own weights, where they cost nothing to run."""
+    for key in (key for key in weights if key.startswith(prefix) and ".lora_A." in key):
+        update = torch.tensor(weights[key.replace(".lora_A.", ".lora_B.")]) @ torch.tensor(weights[key])
+        try:
+            model.get_submodule(key.removeprefix(prefix).split(".lora_A.")[0]).weight += update
+        except (AttributeError, RuntimeError) as error:
+            raise InputError("The model's adapters do not fit its backbone; fit it again.") from error
 
 
 def _folder_of(backbone: str) -> str:

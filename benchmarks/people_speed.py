@@ -5,7 +5,6 @@ python -m benchmarks.people_speed routine PEOPLE
 python -m benchmarks.people_speed job PEOPLE
 """
 
-import os
 import resource
 import statistics
 import subprocess
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import polars as pl
 
+from benchmarks.measuring import CITYCAST, gib, measured
 from citycast import people, simulate
 
 
@@ -26,10 +26,6 @@ def seconds(work, runs=1):
         work()
         times.append(time.perf_counter() - began)
     return statistics.median(times)
-
-
-def gib(usage):
-    return usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
 
 
 def stays(path):
@@ -60,18 +56,13 @@ def job(count):
         # In a process of its own, since a child's peak memory starts from its parent's.
         code = f"from citycast.simulate import city; city(people={int(count)}).pings.write_parquet({str(path)!r})"
         subprocess.run([sys.executable, "-c", code], check=True)
-        command = [Path(sys.executable).with_name("citycast"), "-q", "people", "forecast", path, "--days", "1"]
-        began, process = time.perf_counter(), subprocess.Popen([*command, "-o", Path(folder, "out")])
-        _, status, usage = os.wait4(process.pid, 0)
-        ours = time.perf_counter() - began
-        if status:
-            sys.exit("The job failed.")
+        ours = measured([CITYCAST, "-q", "people", "forecast", path, "--days", "1", "-o", Path(folder, "out")])
         cell, slot = (pl.col("lat", "lon") * 100).floor(), pl.col("time").dt.hour()
         visits = pl.scan_parquet(path).group_by("person", cell, slot).len()
         peer = seconds(
             lambda: visits.group_by("person", "time").agg(pl.col("lat", "lon").get(pl.col("len").arg_max())).collect()
         )
-    print(f"{ours:.1f} s and {gib(usage):.2f} GiB; the commonest cell by one Polars group-by {peer:.1f} s")
+    print(f"{ours}; the commonest cell by one Polars group-by {peer:.1f} s")
 
 
 if __name__ == "__main__":

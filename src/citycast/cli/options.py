@@ -28,6 +28,9 @@ Country = Annotated[
 CellM = Annotated[float | None, typer.Option(help="The side of a grid cell in metres.", show_default="1000")]
 SlotMinutes = Annotated[int | None, typer.Option(help="From 15 to 120.", show_default="60")]
 MaxMinutes = Annotated[float | None, typer.Option(help="A limit on each model's training.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://host:8786.", show_default=False)
+]
 
 
 def given(**options: Any) -> dict[str, Any]:

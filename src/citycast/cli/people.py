@@ -64,6 +64,7 @@ def fit(
     out: o.OutFolder,
     model: p.Model = None,
     option: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the model.")] = None,
+    places: Annotated[str | None, typer.Option(help="What `places describe` wrote for the same cells.")] = None,
     max_minutes: o.MaxMinutes = None,
     cell_m: o.CellM = None,
     slot_minutes: o.SlotMinutes = None,
@@ -76,7 +77,7 @@ def fit(
     from citycast import InputError, people
     from citycast.people.models import CATALOGUE, DEFAULT
 
-    chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option))
+    chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option) | o.given(places=places))
     if not hasattr(chosen, "save"):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
     grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
@@ -142,11 +143,12 @@ def forecast(
     country: o.Country = None,
     date_format: o.DateFormat = None,
     column: o.Columns = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Forecast everyone's days, with flows and a report to send."""
     from citycast.jobs.people_forecast import forecast_people
 
     grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
-    ahead = o.given(days=days, start=start, model=model, max_minutes=max_minutes)
+    ahead = o.given(days=days, start=start, model=model, max_minutes=max_minutes, scheduler=scheduler)
     aggregates = o.given(period=period, samples=samples, min_people=min_people)
     print(forecast_people(records, out, grid, **ahead, **aggregates, **p.places(zones, zone_column, population)))

@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime, time
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from citycast import people
+from citycast.cluster import Scheduler, workers_at
 from citycast.errors import require_between
+from citycast.jobs.people_groups import SPARE_DAYS_PER_DAY, YJMOB_FILE, forecast_groups
 from citycast.jobs.people_outputs import OPTIONAL_FILES, Choices, write_aggregates
 from citycast.jobs.people_warnings import collected_warnings
 from citycast.messages import counted, log
 from citycast.people.backtest import backtest, held_out_days
 from citycast.people.census import read_population
-from citycast.people.forecasting import DAYS_AHEAD, is_unfitted, past_of, require_days
+from citycast.people.forecasting import DAYS_AHEAD, ModelChoice, is_unfitted, past_of, require_days
+from citycast.people.gridding import Sizes, grouped_timelines
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.panel import MAX_SAMPLES
 from citycast.people.periods import periods_of
@@ -22,63 +26,67 @@ from citycast.people.zoning import Zoning
 from citycast.report.parts import percent
 from citycast.report.text import people_backtest
 from citycast.space.zones import ZoneChoice
-from citycast.tables.output import replacing_files, write_json, write_table
+from citycast.tables.output import replacing_files, write_json
 from citycast.tables.sources import Source
-
-YJMOB_FILE = "private/forecast_yjmob.csv"
 
 
 def forecast_people(
     records: Source,
-    out: Path,
-    reading: Mapping[str, Any],
+    out: str | Path,
+    reading: Mapping[str, Any] | None = None,
     *,
     days: int = DAYS_AHEAD,
     start: str | None = None,
-    model: str = DEFAULT,
+    model: ModelChoice = DEFAULT,
     max_minutes: float | None = None,
     zones: ZoneChoice = None,
     zone_columns: Mapping[str, str] | None = None,
+    scheduler: Scheduler = None,
+    sizes: Sizes | None = None,
     **aggregates: Any,
 ) -> str:
     """Write the folder `out`, and return what to tell the user.
 
-    `reading` holds the options of `people.timelines`, and `aggregates` the rest of `Choices`.
+    `reading` holds the options of `people.timelines`, and `aggregates` the rest of `Choices`. People go through in
+    groups of `sizes`, here or on the Dask cluster of `scheduler`. The model is fitted and tested here, on a sample.
     """
     require_days(days)
-    chosen = CATALOGUE.resolve(model)
-    with replacing_files(out, stale=[YJMOB_FILE, *OPTIONAL_FILES]) as draft:
-        timelines = people.timelines(records, **reading)
+    chosen, out = CATALOGUE.resolve(model), Path(out)
+    # A folder's path is no business of those who get the report.
+    name = getattr(chosen, "name", type(chosen).__name__)
+    label = str(model) if isinstance(model, str | Path) else name
+    sizes = sizes or Sizes(spare_days=SPARE_DAYS_PER_DAY * days)
+    with replacing_files(out, stale=[YJMOB_FILE, *OPTIONAL_FILES]) as draft, workers_at(scheduler, draft) as workers:
+        groups = grouped_timelines(records, workers, sizes, **(reading or {}))
+        timelines = groups.sample
         with collected_warnings(timelines.summary):
             past = past_of(timelines, start)
             choices = _checked(Choices(**aggregates), past, zones, zone_columns)
             held = held_out_days(past)
             if is_unfitted(model):
-                log.info("Fitting %s on %s", model, past)
+                of_all = f", a sample of the {groups.people:,}" if len(past.people) < groups.people else ""
+                log.info("Fitting %s on %s%s", label, past, of_all)
                 # One fit serves both the backtest and the forecast, which still reads the held-out days as history.
                 people.fit(past.before(past.days - held), model=chosen, max_minutes=max_minutes)
             else:
                 log.warning("If the saved model was fitted on these last days, the backtest flatters it.")
-            scores = backtest(past, chosen, model, days)
-            forecast = people.forecast(timelines, days=days, model=chosen, start=start)
+            scores = backtest(past, chosen, label, days)
+            last_day = timelines.date_of(min(past.days, timelines.days) - 1)
+            observed_slots = groups.volume[: past.days].sum() / (groups.people * past.days * past.slots)
 
             (draft / "private").mkdir(mode=0o700)
-            write_table(forecast.best(), draft / "private/forecast.parquet", private=True)
-            if timelines.hidden is not None:
-                write_table(forecast.to_yjmob(), draft / YJMOB_FILE, private=True)
-            # A folder's path is no business of those who get the report.
-            written = write_aggregates(
-                forecast, choices, getattr(chosen, "name", type(chosen).__name__), scores, held, draft
-            )
-        settings = {"days": days, "start": forecast.start, "model": model, "country": past.country}
+            crowd, observed = forecast_groups(groups, past, start is not None, chosen, days, choices, draft)
+            written = write_aggregates(crowd, observed, choices, name, scores, held, draft)
+        begins, forecast = datetime.combine(crowd.first_day, time()), len(crowd.counted)
+        settings = {"days": days, "start": begins, "model": label, "country": past.country}
         run = {
             "citycast": version("citycast"),
             "settings": {**settings, "cell_m": past.grid.cell_m, "slot_minutes": past.slot_minutes},
             "data": {
                 "first_day": past.first_day,
-                "last_day": timelines.date_of(min(past.days, timelines.days) - 1),
-                "people": len(forecast.past.people),
-                "observed_share": float(past.observed.mean()),
+                "last_day": last_day,
+                "people": forecast,
+                "observed_share": float(observed_slots),
                 **timelines.summary.as_dict(),
             },
             "aggregates": written,
@@ -87,8 +95,8 @@ def forecast_people(
         write_json(run, draft / "run.json")
     return (
         f"{people_backtest(scores, held)}\n"
-        f"Forecast {counted(len(forecast.past.people), 'person', 'people')} for {counted(days, 'day')} "
-        f"from {forecast.start:%Y-%m-%d}. Complete, and for you alone: {out / 'private'}\n"
+        f"Forecast {counted(forecast, 'person', 'people')} for {counted(days, 'day')} "
+        f"from {begins:%Y-%m-%d}. Complete, and for you alone: {out / 'private'}\n"
         f"Safe to send, with {percent(written['withheld_share']['trips'])} of the trips between "
         f"{written['shared_zones']} (period {written['period']}) withheld: {out / 'share'}\n"
         f"Open {out / 'share/report.html'}"

@@ -2,32 +2,30 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from pyarrow.parquet import ParquetWriter
 
+from citycast.arrays import Array
 from citycast.messages import log
 from citycast.people.aggregates import OdCount, PresenceCount, od_matrix, what_an_interval_is
 from citycast.people.census import Population, scaled
-from citycast.people.coarsening import RELEASED_SHARE, TRIAL_FUTURES, finest_release, released_share
-from citycast.people.forecasting import Forecast
-from citycast.people.panel import Panel, announced_panel, filled_share
+from citycast.people.coarsening import RELEASED_SHARE, finest_release, released_share
+from citycast.people.crowd import Crowd
+from citycast.people.panel import Panel
 from citycast.people.patterns import DistanceCount, MotifCount, TripCount
 from citycast.people.periods import periods_of
 from citycast.people.privacy import MIN_PEOPLE, people_step, safe_rows, withheld_share
-from citycast.people.recent import beside, recent_panel
+from citycast.people.recent import beside, recent_crowd
 from citycast.people.timeline import SILENT_DAYS
 from citycast.people.zoning import Zoning
 from citycast.report.parts import number, percent, write_page
 from citycast.report.people_forecast import CityTables, Setting, forecast_page, withheld_page
 from citycast.report.people_scores import is_of_enough_people
 from citycast.space.zones import Zones
-from citycast.tables.output import replacing, write_table
+from citycast.tables.output import replacing, table_writer, write_table
 
 COMPLETE_REPORT = "private/complete_report.html"
 OPTIONAL_FILES = (COMPLETE_REPORT, "share/od_matrix.csv")
@@ -50,14 +48,16 @@ class Choices:
 
 
 def write_aggregates(
-    forecast: Forecast, choices: Choices, model: str, backtest: pl.DataFrame, held_out_days: int, out: Path
+    crowd: Crowd, observed: Array, choices: Choices, model: str, backtest: pl.DataFrame, held_out_days: int, out: Path
 ) -> dict[str, Any]:
-    """Fill the two folders, and return what `run.json` should say of it."""
-    panel, min_people = announced_panel(forecast, choices.samples), choices.min_people
-    own = Zoning(panel.timelines, choices.zones)
-    panel = scaled(replace(panel, cells_of=lru_cache(TRIAL_FUTURES)(panel.cells_of)), own, choices.population)
+    """Fill the two folders, and return what `run.json` should say of it. `observed` is for `recent_crowd`.
+
+    Every count is of everyone before anything is withheld.
+    """
+    own, min_people = Zoning(crowd.timelines, choices.zones), choices.min_people
+    panel = scaled(crowd, own, choices.population)
     period, flows, present, patterns = _counted(panel, own, choices)
-    shared, recent = flows[-1].zoning, recent_panel(panel)
+    shared, (recent, filled) = flows[-1].zoning, recent_crowd(panel, observed) or (None, None)
     _write_private(flows[0], present[0], out / "private")
     od, presence = flows[-1].table(), present[-1].table()
     ahead = tuple(count.table() for count in patterns)
@@ -68,7 +68,7 @@ def write_aggregates(
 
     meaning = [flows[-1].meaning, what_an_interval_is(panel)]
     protection = _protection(withheld, min_people)
-    facts = _data_notes(forecast, panel, recent, choices)
+    facts = _data_notes(panel, filled, choices)
     periods = (flows[-1].periods.label, complete.trips["time"], patterns[0].periods.label)
     setting = Setting(shared.zones, panel.first_day, panel.days, model, *periods, backtest, held_out_days)
     _write_shared(released, shared.zones, [*meaning, *protection], out / "share")
@@ -144,14 +144,9 @@ def _recent_tables(recent: Panel | None, ahead: tuple[pl.DataFrame, ...]) -> lis
 
 
 def _write_private(flows: OdCount, present: PresenceCount, folder: Path) -> None:
-    parts = (part.to_arrow() for part in flows.parts())
-    first = next(parts)
-    with (
-        replacing(folder / "od.parquet", private=True) as draft,
-        ParquetWriter(draft, first.schema, compression="zstd") as file,
-    ):
-        for part in chain([first], parts):
-            file.write_table(part)
+    with table_writer(folder / "od.parquet", private=True) as write:
+        for part in flows.parts():
+            write(part)
     write_table(present.table(), folder / "presence.parquet", private=True)
     zones, keys = flows.zoning.zones, flows.zoning.keys
     zones.write_geojson(zones.keys_to_draw(zones.ids(keys)), folder / "zones.geojson", private=True)
@@ -202,19 +197,17 @@ def _protection(withheld: dict[str, float], min_people: int) -> list[str]:
     ]
 
 
-def _data_notes(forecast: Forecast, panel: Panel, recent: Panel | None, choices: Choices) -> list[str]:
+def _data_notes(panel: Panel, filled: float | None, choices: Choices) -> list[str]:
     """Shares and not counts, which might be of one person. Warnings may quote the data, so they stay in run.json."""
-    summary, notes = forecast.past.summary, []
+    summary, notes = panel.timelines.summary, []
     if panel.weights is not None:
         by = "evenly" if isinstance(choices.population, float) else "by their home zone"
         notes.append(f"People are scaled up to the population {by}. Those with phones may not be typical of the rest.")
     else:
         notes.append("Counts are of the people in the data, and are not scaled up to the population.")
-    if recent:
-        notes.append(
-            f"In recent weeks, {percent(filled_share(recent))} of the slots were not observed, and were filled in."
-        )
-    if silent := 1 - forecast.is_active.mean():
+    if filled is not None:
+        notes.append(f"In recent weeks, {percent(filled)} of the slots were not observed, and were filled in.")
+    if silent := 1 - panel.counted.mean():
         notes.append(f"People silent for {SILENT_DAYS} days or more are left out: {percent(silent)} of all.")
     dropped = [f"{percent(rows / max(summary.rows, rows))} ({reason})" for reason, rows in summary.dropped.items()]
     notes.append(f"Rows dropped from the data: {'; '.join(dropped) or 'none'}.")

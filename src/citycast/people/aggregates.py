@@ -1,6 +1,7 @@
 """Trips between zones, and people in them."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import log
 from citycast.people.census import Population, scaled
-from citycast.people.panel import Panel, Subject, Visits, announced_panel
+from citycast.people.panel import Panel, Recipe, Subject, Visits, announced_panel
 from citycast.people.periods import NO_PERIOD, Periods, periods_of
 from citycast.people.tally import INTERVAL, Tally
 from citycast.people.zoning import Zoning, packed
@@ -97,8 +98,11 @@ def od_matrix(flows: pl.DataFrame, *, absent: float | None = 0) -> pl.DataFrame:
 
 
 class OdCount:
+    zones_in_key = 2
+
     def __init__(self, panel: Panel, zoning: Zoning, period: str) -> None:
         self.panel, self.zoning, self.tally = panel, zoning, Tally()
+        self.recipe: Recipe = partial(OdCount, period=period)
         self.periods = periods_of(period, panel.days, panel.timelines.slots)
 
     @property
@@ -129,8 +133,11 @@ class OdCount:
 
 
 class PresenceCount:
+    zones_in_key = 1
+
     def __init__(self, panel: Panel, zoning: Zoning, *, zeros: bool = False) -> None:
         self.panel, self.zoning, self.zeros, self.tally = panel, zoning, zeros, Tally()
+        self.recipe: Recipe = PresenceCount
 
     @property
     def meaning(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ from citycast.tables.values import parse_ids, parse_numbers, trimmed
 
 Population: TypeAlias = Any
 """The city's total, a mapping from zone id to residents, or a table or GIS file with `area` and `population`."""
+AnyPanel = TypeVar("AnyPanel", bound=Panel)
 
 ROLES: Roles = {"area": ID_NAMES, "population": ("pop", "residents", "inhabitants", "total_population", "total_pop")}
 MAX_POPULATION = 10**10
@@ -67,7 +68,7 @@ def residents_by_zone(population: Population, zoning: Zoning, homes: Array) -> A
     return by_zone
 
 
-def scaled(panel: Panel, zoning: Zoning, population: Population) -> Panel:
+def scaled(panel: AnyPanel, zoning: Zoning, population: Population) -> AnyPanel:
     """The panel with weights that add up, on each day, to the population of each home zone.
 
     Zones where no phone lives are made up for by all the others. Someone who lives where there is no figure, such as
@@ -75,7 +76,7 @@ def scaled(panel: Panel, zoning: Zoning, population: Population) -> Panel:
     """
     if population is None:
         return panel
-    homes = zoning.homes(panel.members)
+    homes = panel.homes(zoning)
     residents = residents_by_zone(population, zoning, homes)
     has_figure, weights = ~np.isnan(residents[homes]), np.zeros(panel.counted.shape)
     if not np.nansum(residents[homes]):

@@ -26,16 +26,12 @@ def finest_release(
     Where nothing does, the coarsest choice is returned. A large forecast is judged on its first futures.
     """
     futures = min(max(TRIAL_PERSON_DAYS // max(int(panel.counted.sum()), 1), TRIAL_FUTURES), panel.futures)
-    drawn = [list(panel.visits(future)) for future in range(futures)]
     sides = [side * panel.timelines.grid.cell_m for side in BLOCK_SIDES]
     zonings = [given] if given else [Zoning(panel.timelines, side) for side in sides if side <= MAX_CELL_M]
 
     def will_do(zoning: Zoning, period: str, share: float = share) -> bool:
         count = OdCount(panel, zoning, period)
-        for future in drawn:
-            for visits in future:
-                count.add(visits)
-            count.tally.end_future()
+        panel.count([count], futures)
         return released_share(count, min_people) >= share
 
     for longest in [period] if period else ["day", "all"][: panel.days]:

@@ -73,10 +73,16 @@ class Forecast:
 
     def to_yjmob(self) -> pl.DataFrame:
         """The best guess as `uid,d,t,x,y`: the rows that the file marked 999 or, with none, every half-hour."""
-        hidden, minutes = self.past.hidden, self.past.slot_minutes
+        hidden = self.past.hidden
         if hidden is None:
             raise InputError("Only records read from YJMob's layout (uid,d,t,x,y) can be written back in it.")
-        if hidden.is_empty():
+        rows = self.yjmob_rows(hidden if len(hidden) else None)
+        layouts.announce_left_out(len(hidden) - len(rows))
+        return rows
+
+    def yjmob_rows(self, hidden: pl.DataFrame | None) -> pl.DataFrame:
+        minutes = self.past.slot_minutes
+        if hidden is None:
             end = self.start + timedelta(days=self.days)
             times = pl.datetime_range(self.start, end, f"{layouts.YJMOB_SLOT_MINUTES}m", closed="left", eager=True)
             hidden = self.past.people.to_frame("person").join(
@@ -84,9 +90,6 @@ class Forecast:
             )
         slots = hidden.with_columns(slot=pl.col("time").dt.truncate(f"{minutes}m"))
         rows = slots.join(self.best().rename({"time": "slot"}), on=["person", "slot"], maintain_order="left")
-        if len(rows) < len(hidden):
-            left_out = len(hidden) - len(rows)
-            log.warning("Rows marked 999 outside the forecast's people or days (see --days) are left out: %d", left_out)
         return layouts.as_yjmob(rows)
 
     def _checked(self, cells: Array) -> Array:
@@ -124,17 +127,27 @@ def forecast(
     require_timelines(timelines)
     require_days(days)
     past = past_of(timelines, start)
-    is_active = past.is_active
-    is_known = past.seen_before(past.days)
-    if start is None and not is_known.all():
-        past = _with_stragglers(past, timelines, np.flatnonzero(~is_known))
-    elif not is_known.all():
-        log.info("People first seen after the start are not forecast: %d", (~is_known).sum())
-        past, is_active = past.take(is_known), is_active[is_known]
+    past, is_active = known_people(past, timelines, past.is_active, has_start=start is not None)
+    announce_unknown(len(timelines.people) - len(past.people))
     chosen = CATALOGUE.resolve(DEFAULT if model is None else model)
     if is_unfitted(model) and not getattr(chosen, "is_ready", False):
         chosen.fit(past, None)
     return Forecast(past, int(days), chosen.predict(past, int(days)), is_active)
+
+
+def known_people(
+    past: Timelines, timelines: Timelines, is_active: Array, *, has_start: bool
+) -> tuple[Timelines, Array]:
+    """The `past` and `is_active` of the people who can be forecast."""
+    is_known = past.seen_before(past.days)
+    if has_start or is_known.all():
+        return past.take(is_known), is_active[is_known]
+    return _with_stragglers(past, timelines, np.flatnonzero(~is_known)), is_active
+
+
+def announce_unknown(people: int) -> None:
+    if people:
+        log.info("People first seen after the start are not forecast: %d", people)
 
 
 def is_unfitted(model: ModelChoice | None) -> bool:

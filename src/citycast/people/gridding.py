@@ -1,34 +1,59 @@
-"""From records to timelines."""
+"""From records to timelines, a group of people at a time. What depends on everyone is settled between the steps."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from datetime import date, datetime, time, timedelta
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.chance import text_keys
+from citycast.cluster import Kept, Workers
 from citycast.errors import InputError
-from citycast.people import coverage
-from citycast.people.cleaning import DAY_US, EARLIEST_US, LATEST_US, LONGEST_STAY_DAYS, MINUTE_US
-from citycast.people.records import Records, read_records
-from citycast.people.slotting import daily_volumes, fill_slots
-from citycast.people.timeline import Timelines
+from citycast.people.records import Records, cleaned, open_records, require_usable
+from citycast.people.sorting import rows_by_group
+from citycast.people.spans import Span, Volume, cut_off_of, slotted, span_of, volume_of
+from citycast.people.timeline import Timelines, joined
 from citycast.space.calendars import country_of, weekend_of, zone_at
-from citycast.space.grid import MIN_CELL_M, NO_CELL, Grid
-from citycast.tables.sources import Source
-from citycast.threads import in_threads
+from citycast.space.grid import MIN_CELL_M, Grid
+from citycast.tables.sources import Source, describe
+from citycast.tables.summary import Summary
 
 CELL_M = 1000
 SLOT_MINUTES = 60
 SLOT_CHOICES = [minutes for minutes in range(15, 121) if 1440 % minutes == 0]
-MAX_DAYS = 3660
 MAX_SLOTS = 1_000_000_000
 CROWDED_CELL_SHARE = 0.5
 
-_EPOCH = date(1970, 1, 1)
-# Every day that a cleaned row can touch, on any wall clock.
-_FIRST_DAY, _LAST_DAY = EARLIEST_US // DAY_US - 1, LATEST_US // DAY_US + LONGEST_STAY_DAYS + 1
+
+@dataclass(frozen=True)
+class Sizes:
+    """The most that is in memory at a time."""
+
+    rows: int = 12_000_000
+    slots: int = 30_000_000
+    spare_days: int = 0
+    """Counted on top of each person's own, to leave room for later work."""
+    sample_slots: int = 40_000_000
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Everyone's timelines, by ranges of their sorted ids."""
+
+    workers: Workers
+    kept: list[Kept]
+    """Timelines, for `Timelines.cut_at` to finish with the sample's `cut_off`."""
+    sample: Timelines
+    """Everyone, or as many as fit, chosen as by `Timelines.at_most`."""
+    people: int
+    volume: Array
+    """[day] observed person-slots."""
+    hidden_rows: int
 
 
 def timelines(
@@ -46,87 +71,138 @@ def timelines(
     `country` (`JP`, `DE-BY`) sets the weekend and public holidays, which otherwise go by the time zone or coordinates.
     `columns` maps our names (`person`, `time`, `start`, `end`, `lat`, `lon`, `x`, `y`) to the table's own.
     """
+    options: dict[str, Any] = {"tz": tz, "country": country, "date_format": date_format, "columns": columns}
+    return grouped_timelines(records, Workers(), None, cell_m=cell_m, slot_minutes=slot_minutes, **options).sample
+
+
+def grouped_timelines(
+    records: Source,
+    workers: Workers,
+    sizes: Sizes | None,
+    *,
+    cell_m: float = CELL_M,
+    slot_minutes: int = SLOT_MINUTES,
+    tz: str | None = None,
+    country: str | None = None,
+    date_format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Groups:
+    """With no `sizes`, everyone is in one group, and in the sample."""
     if slot_minutes not in SLOT_CHOICES:
         raise InputError(f"slot_minutes is {slot_minutes!r}; give one of {', '.join(map(str, SLOT_CHOICES))}.")
     Grid(cell_m, geographic=False)
     weekend_of(country)
-    read = read_records(records, tz=tz, date_format=date_format, columns=columns)
-    if read.people.is_empty():
-        raise InputError(f"{read.summary.source} has no rows; give records with a person, a time and a position.")
-    result = _on_grid(read, Grid(cell_m, read.geographic), 1440 // int(slot_minutes))
-    zone = (zone_at(read.y, read.x) if read.geographic else None) or read.zone
-    result = replace(result, country=country or country_of(zone))
-    _suggest_finer_grid(result)
-    read.summary.announce()
-    return result
+    tables, slots = open_records(records, columns), 1440 // int(slot_minutes)
+    summary = Summary(describe(tables))
+    rows = rows_by_group(tables, columns, summary, workers, sizes.rows if sizes else None)
+    findings, read = _cleaned_groups(rows, workers, summary, slots, tz, date_format)
+    del rows
+    keys = np.concatenate([found.keys for found in findings])
+    require_usable(summary, len(keys), columns)
+    if not len(keys):
+        raise InputError(f"{summary.source} has no rows; give records with a person, a time and a position.")
+    span = span_of([found.volume for found in findings], slots, summary)
+    group_people, sample_people = _people_that_fit(len(keys), span, sizes)
+    country = country or country_of(_commonest_place(findings) or findings[0].zone)
+    parts = [(kept,) for found, kept in zip(findings, read, strict=True) if len(found.keys)]
+    is_one = len(parts) == 1 and len(keys) <= group_people
+    work = partial(_on_grid, cell_m, span, country, group_people, np.sort(keys)[sample_people - 1])
+    gridded, kept = zip(*workers.keep(work, parts, "Placing people in slots", is_small=is_one), strict=True)
+    observed, cell_slots, samples = zip(*(group for groups in gridded for group in groups), strict=True)
+    volume = np.sum(observed, 0)
+    sample = replace(joined(samples), summary=summary).cut_at(cut_off_of(volume, span, summary))
+    _suggest_finer_grid(pl.concat(cell_slots), len(keys), cell_m, summary)
+    summary.announce()
+    groups = [group for groups in kept for group in groups]
+    return Groups(workers, groups, sample, len(keys), volume.sum(1), sum(found.hidden_rows for found in findings))
 
 
-def _on_grid(records: Records, grid: Grid, slots: int) -> Timelines:
-    people, slot_us, summary = len(records.people), 1440 // slots * MINUTE_US, records.summary
-    wall_start = records.wall_clock(records.start)
-    wall_end = wall_start if records.end is records.start else records.wall_clock(records.end)
-    rows = (records.order, records.bounds, wall_start, wall_end)
-    calendar = (slot_us, _FIRST_DAY * slots, slots, _LAST_DAY - _FIRST_DAY + 1)
-    volume, daily_rows = np.sum(in_threads(daily_volumes, people, *rows, *calendar), 0)
-    covered = coverage.covered_span(volume)
-    first, stop = coverage.kept_span(volume, covered)
-    if (marked := _first_marked_day(records)) and first < marked < covered[1]:
-        covered = (covered[0], marked)
-    first_day, days, covered_days = _EPOCH + timedelta(days=_FIRST_DAY + first), stop - first, covered[1] - first
-    last_day = first_day + timedelta(days=covered_days - 1)
-    if days > MAX_DAYS or people * days * slots > MAX_SLOTS:
+@dataclass(frozen=True)
+class _Findings:
+    """What one group's records say towards the choices that hold for everyone."""
+
+    summary: Summary
+    keys: Array
+    volume: Volume
+    zone: str | None
+    place: str | None
+    """The time zone at the coordinates."""
+    hidden_rows: int
+
+
+def _cleaned_groups(
+    rows: list[list[Kept]], workers: Workers, summary: Summary, slots: int, tz: str | None, date_format: str | None
+) -> tuple[Sequence[_Findings], list[Kept]]:
+    work = partial(_clean, Summary(columns=summary.columns), slots, tz, date_format)
+    parts = [(group,) for group in rows]
+    findings, kept = zip(*workers.keep(work, parts, "Cleaning", is_small=len(rows) == 1), strict=True)
+    zones = {found.zone for found in findings if len(found.keys)}
+    if len(zones) > 1:
+        place = None if None in zones else _commonest_place(findings)
+        if place is None:
+            raise InputError(f"In {summary.source}, the times differ in their zone, or some have none; give tz (--tz).")
+        del kept
+        return _cleaned_groups(rows, workers, summary, slots, place, date_format)
+    summary.columns = findings[0].summary.columns
+    for found in findings:
+        summary.add(found.summary)
+    return findings, [records for (records,) in kept]
+
+
+def _clean(
+    read: Summary, slots: int, tz: str | None, date_format: str | None, rows: list[pl.DataFrame]
+) -> tuple[_Findings, list[Records]]:
+    records = cleaned(rows, Summary(columns=dict(read.columns)), tz, date_format)
+    place = zone_at(records.y, records.x) if records.geographic else None
+    hidden = 0 if records.hidden is None else len(records.hidden)
+    keys, volume = text_keys(records.people), volume_of(records, slots)
+    return _Findings(records.summary, keys, volume, records.zone, place, hidden), [records]
+
+
+def _commonest_place(findings: Sequence[_Findings]) -> str | None:
+    votes: Counter[str] = Counter()
+    for found in findings:
+        if found.place:
+            votes[found.place] += int(found.volume.rows.sum())
+    return max(sorted(votes), key=votes.__getitem__, default=None)
+
+
+def _people_that_fit(people: int, span: Span, sizes: Sizes | None) -> tuple[int, int]:
+    """In a group, and in the sample."""
+    if sizes is None and people * span.days * span.slots > MAX_SLOTS:
         raise InputError(
-            f"{people:,} people from {first_day} to {last_day} at {slots} slots a day pass the limit of {MAX_DAYS:,} "
-            f"days and {MAX_SLOTS:,} slots; give fewer days or people, or longer slots."
+            f"{people:,} people from {span.first_day} to {span.last_day} at {span.slots} slots a day pass the limit of "
+            f"{MAX_SLOTS:,} slots in memory; give fewer days or people, or longer slots. "
+            "`citycast people forecast` has no such limit."
         )
-    summary.drop(f"a time far outside {first_day} to {last_day}", daily_rows.sum() - daily_rows[first:stop].sum())
-    if late := daily_rows[covered[1] : stop].sum():
-        summary.warn(
-            f"The well-covered data ends on {last_day}. Later rows ({late:,}) are used only with a later start."
-        )
-
-    cells = np.full((people, days, slots), NO_CELL)
-    where = (records.x, records.y, grid.geographic, float(grid.cell_m))
-    when = (slot_us, (_FIRST_DAY + first) * slots)
-    seen = in_threads(fill_slots, people, *rows, *where, *when, cells.reshape(people, -1))
-    keys, positions = (np.concatenate(parts) for parts in zip(*seen, strict=True))
-    sightings = pl.DataFrame(dict(zip(("person", "cell", "slots", "x", "y"), (*keys.T, *positions.T), strict=True)))
-    observed = (cells != NO_CELL) & ~_skipped_slots(first_day, days, slots, records.zone)
-
-    cut_off = None
-    if (slot := coverage.slots_covered(observed[:, max(covered_days - 15, 0) : covered_days].sum(0))) < slots:
-        cut_off = (covered_days - 1, slot)
-        clock = datetime.combine(last_day, time()) + timedelta(minutes=slot * 1440 // slots)
-        summary.warn(f"The data stops by {clock:%H:%M} on {last_day}, so that day does not count as a whole one.")
-    result = Timelines(records.people, first_day, cells, observed, grid, sightings, covered_days, cut_off, records.zone)
-    return replace(result, summary=summary, hidden=records.hidden).refilled()
+    if sizes is None:
+        return sys.maxsize, people
+    in_group = sizes.slots // ((span.days + sizes.spare_days) * span.slots)
+    return max(in_group, 1), int(np.clip(sizes.sample_slots // (span.days * span.slots), 1, people))
 
 
-def _first_marked_day(records: Records) -> int | None:
-    """Where YJMob's 999 marks take over from some people's records, which is where their forecast is wanted."""
-    if records.hidden is None or records.hidden.is_empty():
-        return None
-    day = int(records.hidden["time"].to_physical().to_numpy().min() // DAY_US)
-    is_marked = records.people.is_in(records.hidden["person"].unique().implode()).to_numpy()
-    last_seen = records.start[records.order[records.bounds[is_marked, 1] - 1]]
-    return day - _FIRST_DAY if (last_seen < day * DAY_US).all() else None
+def _on_grid(
+    cell_m: float, span: Span, country: str | None, most_people: int, last_sampled_key: int, records: Records
+) -> tuple[list[tuple[Array, pl.DataFrame, Timelines]], Iterator[Timelines]]:
+    """The list, which says of each group what is needed of everyone, is filled as the groups are made."""
+    about = []
+
+    def groups() -> Iterator[Timelines]:
+        for some in records.split(most_people):
+            group = replace(slotted(some, Grid(cell_m, records.geographic), span), country=country)
+            cell_slots = group.sightings.group_by("cell").agg(pl.col("slots").sum())
+            about.append((group.observed.sum(0), cell_slots, group.take(group.keys <= last_sampled_key)))
+            yield group
+
+    return about, groups()
 
 
-def _skipped_slots(first_day: date, days: int, slots: int, zone: str | None) -> Array:
-    """bool [day, slot]: wholly within an hour that the clocks jumped over."""
-    length = np.timedelta64(1440 // slots, "m")
-    starts = np.datetime64(first_day, "us") + np.arange(days * slots) * length
-    edges = (pl.Series(edge) for edge in (starts, starts + length - np.timedelta64(1, "s")))
-    first, last = (edge.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null") for edge in edges)
-    return (first.is_null() & last.is_null()).to_numpy().reshape(days, slots)
-
-
-def _suggest_finer_grid(result: Timelines) -> None:
-    slots = result.sightings.group_by("cell").agg(pl.col("slots").sum())["slots"].to_numpy()
+def _suggest_finer_grid(cell_slots: pl.DataFrame, people: int, cell_m: float, summary: Summary) -> None:
+    slots = cell_slots.group_by("cell").sum()["slots"].to_numpy()
     # One person's home rightly holds most of their time.
-    if slots.max() > CROWDED_CELL_SHARE * slots.sum() and (len(result.people) > 1 or len(slots) == 1):
-        finer = max(result.grid.cell_m / 4, MIN_CELL_M)
-        result.summary.warn(
+    if slots.max() > CROWDED_CELL_SHARE * slots.sum() and (people > 1 or len(slots) == 1):
+        finer = max(cell_m / 4, MIN_CELL_M)
+        summary.warn(
             f"One cell holds {slots.max() / slots.sum():.0%} of the data, so moves within it are not seen; "
             f"try a finer grid, such as cell_m={finer:g} (--cell-m {finer:g})."
         )

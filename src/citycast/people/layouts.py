@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from citycast.messages import log
 from citycast.tables.columns import find_columns
 from citycast.tables.sources import Opener, Table
 from citycast.tables.summary import Summary
@@ -36,7 +37,7 @@ def open_geolife(file: Path, names: Collection[str]) -> pl.LazyFrame:
     folder = file.resolve().parent
     person = folder.parent.name if folder.name.lower() == "trajectory" else folder.name
     schema = dict.fromkeys(("lat", "lon", "zero", "altitude", "days", "date", "clock"), pl.String)
-    rows = pl.scan_csv(file, has_header=False, skip_lines=GEOLIFE_HEADER_LINES, schema=schema, glob=False)
+    rows = pl.scan_csv(file.absolute(), has_header=False, skip_lines=GEOLIFE_HEADER_LINES, schema=schema, glob=False)
     return rows.select("lat", "lon", person=pl.lit(person), time=pl.format("{}T{}Z", "date", "clock"))
 
 
@@ -47,13 +48,13 @@ def is_yjmob(table: Table) -> bool:
     return len(find_columns(table.columns, YJMOB_ROLES)) == len(YJMOB_ROLES)
 
 
-def read_yjmob(table: Table, summary: Summary) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Planar pings at the centres of the 500 m cells, and `person`, `time` of the rows that are marked as hidden."""
+def read_yjmob(table: Table, summary: Summary) -> pl.DataFrame:
+    """`person`, `d`, `t`, `x`, `y`."""
     found = find_columns(table.columns, YJMOB_ROLES)
     schema = table.frame.collect_schema()
 
     def whole(role: str) -> pl.Expr:
-        # Narrow numbers as they stream in keep the 110 million rows of the whole set within a laptop's memory.
+        # Narrow numbers as they stream in take a third of the memory.
         column = pl.nth(table.columns.index(found[role]))
         if schema[found[role]] == pl.String:
             column = column.str.strip_chars().str.strip_suffix(".0")
@@ -62,6 +63,11 @@ def read_yjmob(table: Table, summary: Summary) -> tuple[pl.DataFrame, pl.DataFra
     person = pl.nth(table.columns.index(found["uid"])).cast(pl.String).cast(pl.Categorical)
     rows = table.read({"person": person, **{role: whole(role) for role in "dtxy"}}, summary)
     summary.columns.update(found)
+    return rows
+
+
+def yjmob_pings(rows: pl.DataFrame, summary: Summary) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Planar pings at the centres of the 500 m cells, and `person`, `time` of the rows that are marked as hidden."""
     slot = pl.when(pl.col("t").is_between(0, 1440 // YJMOB_SLOT_MINUTES - 1)).then("t").cast(pl.Int64)
     time = YJMOB_DAY_ZERO + pl.duration(minutes=pl.col("d").cast(pl.Int64) * 1440 + slot * YJMOB_SLOT_MINUTES)
     is_hidden = ((pl.col("x") == YJMOB_HIDDEN) | (pl.col("y") == YJMOB_HIDDEN)).fill_null(False)
@@ -69,6 +75,11 @@ def read_yjmob(table: Table, summary: Summary) -> tuple[pl.DataFrame, pl.DataFra
     summary.drop(f"marked {YJMOB_HIDDEN}, the cells to forecast", len(hidden))
     metres = (pl.col("x", "y").cast(pl.Float64) - 0.5) * YJMOB_CELL_M
     return rows.lazy().filter(~is_hidden).select("person", metres, time=time).collect(engine="streaming"), hidden
+
+
+def announce_left_out(rows: int) -> None:
+    if rows > 0:
+        log.warning("Rows marked 999 outside the forecast's people or days (see --days) are left out: %d", rows)
 
 
 def as_yjmob(slots: pl.DataFrame) -> pl.DataFrame:

@@ -53,8 +53,13 @@ class Visits:
 
 class Count(Protocol):
     tally: Tally
+    recipe: "Recipe"
+    """Makes an empty count like this one from a panel and, if it counts by zones, a zoning."""
 
     def add(self, visits: Visits) -> None: ...
+
+
+Recipe: TypeAlias = Callable[..., Count]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +84,10 @@ class Panel:
         """The positions of the people who count on some day."""
         return np.flatnonzero(self.counted.any(1))
 
+    def homes(self, zoning: Zoning) -> Array:
+        """The number of each member's home zone."""
+        return zoning.homes(self.members)
+
     def times(self, minutes: Array) -> Array:
         """From minutes after the first midnight."""
         return np.asarray(np.datetime64(datetime.combine(self.first_day, time()), "us") + minutes.astype("m8[m]"))
@@ -99,9 +108,9 @@ class Panel:
             lengths = np.diff(starts, append=len(days))
             yield Visits(person[row], day[row], starts - row * slots, lengths, days[starts], weight)
 
-    def count(self, counts: Sequence[Count]) -> None:
-        """Each future is drawn once, given to every count, and let go."""
-        for future in progress(range(self.futures), "Counting sampled futures"):
+    def count(self, counts: Sequence[Count], futures: int | None = None) -> None:
+        """Each future, or each of the first `futures`, is drawn once, given to every count, and let go."""
+        for future in progress(range(futures or self.futures), "Counting sampled futures"):
             for visits in self.visits(future):
                 for count in counts:
                     count.add(visits)
@@ -109,16 +118,21 @@ class Panel:
                 count.tally.end_future()
 
 
+def futures_for(person_days: int, samples: int | None) -> int:
+    if samples is None:
+        affordable = int(np.clip(SAMPLED_PERSON_DAYS // max(person_days, 1), FEWEST_SAMPLES, MOST_SAMPLES))
+        # A model may balance its futures in pairs, as `routine` does.
+        samples = affordable + affordable % 2
+    require_between("samples", samples, 1, MAX_SAMPLES)
+    return int(samples)
+
+
 def panel_of(subject: Subject, samples: int | None = None) -> Panel:
     """The active people of a forecast, or their whole days in timelines."""
     if isinstance(subject, Forecast):
         counted = np.broadcast_to(subject.is_active[:, None], (len(subject.is_active), subject.days))
-        if samples is None:
-            affordable = int(np.clip(SAMPLED_PERSON_DAYS // max(counted.sum(), 1), FEWEST_SAMPLES, MOST_SAMPLES))
-            # A model may balance its futures in pairs, as `routine` does.
-            samples = affordable + affordable % 2
-        require_between("samples", samples, 1, MAX_SAMPLES)
-        return Panel(subject.past, subject.start.date(), counted, subject.sample_cells, int(samples), True)
+        futures = futures_for(int(counted.sum()), samples)
+        return Panel(subject.past, subject.start.date(), counted, subject.sample_cells, futures, True)
     if not isinstance(subject, Timelines):
         raise InputError(
             f"This takes a forecast or timelines, not a {type(subject).__name__}; call people.timelines(records) first."
@@ -133,16 +147,23 @@ def panel_of(subject: Subject, samples: int | None = None) -> Panel:
 
 def filled_share(panel: Panel) -> float:
     """Of the slots that are counted in observed timelines, those that were filled in."""
-    observed = panel.timelines.observed[:, : panel.days].sum(2)[panel.counted]
-    return float(1 - observed.mean() / panel.timelines.slots) if len(observed) else 0.0
+    return unobserved_share(panel.timelines.observed[:, : panel.days].sum(2)[panel.counted], panel.timelines.slots)
+
+
+def unobserved_share(observed: Array, slots: int) -> float:
+    """From the `observed` slots of each person-day."""
+    return float(1 - observed.mean() / slots) if len(observed) else 0.0
+
+
+def announce_silent(is_active: Array) -> None:
+    if not is_active.all():
+        log.warning("People silent for %d days or more are left out: %s", SILENT_DAYS, f"{(~is_active).sum():,}")
 
 
 def announced_panel(subject: Subject, samples: int | None) -> Panel:
     """`panel_of`, saying whom it leaves out and how much of it was filled in."""
     panel = panel_of(subject, samples)
-    is_active = subject.is_active
-    if not is_active.all():
-        log.warning("People silent for %d days or more are left out: %s", SILENT_DAYS, f"{(~is_active).sum():,}")
+    announce_silent(subject.is_active)
     if not panel.is_forecast:
         log.info(
             "Counting the days on which each person was seen; %.0f%% of their slots are filled in",

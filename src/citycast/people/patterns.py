@@ -1,6 +1,7 @@
 """The shape of people's days: motifs, distances and departure times (MSTDP's section V-C)."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from citycast.errors import InputError
 from citycast.people import motif_shapes
 from citycast.people.aggregates import TRIPS_SWING, departing
-from citycast.people.panel import Panel, Subject, Visits, announced_panel
+from citycast.people.panel import Panel, Recipe, Subject, Visits, announced_panel
 from citycast.people.periods import Periods
 from citycast.people.tally import Numbering, Tally
 
@@ -49,6 +50,7 @@ def departures(subject: Subject, *, samples: int | None = None) -> pl.DataFrame:
 class MotifCount:
     def __init__(self, panel: Panel) -> None:
         self.panel, self.tally = panel, Tally()
+        self.recipe: Recipe = MotifCount
         self._drawn, self._canonical = Numbering(), np.empty(0, np.int64)
 
     def add(self, visits: Visits) -> None:
@@ -73,6 +75,7 @@ class MotifCount:
 class DistanceCount:
     def __init__(self, panel: Panel, edges_km: Sequence[float] = EDGES_KM) -> None:
         self.panel, self.tally = panel, Tally()
+        self.recipe: Recipe = partial(DistanceCount, edges_km=edges_km)
         self._edges = np.array([0, *edges_km, np.inf], np.float64)
         if not (np.diff(self._edges) > 0).all():
             raise InputError(f"edges_km is {edges_km!r}; give finite distances over 0, in ascending order.")
@@ -97,6 +100,7 @@ class TripCount:
 
     def __init__(self, panel: Panel, periods: Periods) -> None:
         self.panel, self.periods, self.tally = panel, periods, Tally()
+        self.recipe: Recipe = partial(TripCount, periods=periods)
 
     def add(self, visits: Visits) -> None:
         leaving, period = departing(visits, self.periods)

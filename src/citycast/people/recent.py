@@ -1,20 +1,26 @@
 """The last weeks before a forecast, counted so that they can be set beside it."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
+from citycast.arrays import Array
 from citycast.people.coverage import COVERED_SHARE
-from citycast.people.panel import Panel, panel_of
+from citycast.people.crowd import Crowd
+from citycast.people.panel import unobserved_share
 
 WEEKS = 3
 
 
-def recent_panel(forecast: Panel) -> Panel | None:
-    """The same people on the same weekdays. Each day is scaled up for those whose phones were silent on it."""
-    past = forecast.timelines
-    if past.cut_off and not past.cut_off[0]:
+def recent_crowd(forecast: Crowd, observed: Array) -> tuple[Crowd, float] | None:
+    """The same people on the same weekdays, and the share of their slots that were filled in.
+
+    `observed` [person, day] is the slots seen on each whole past day. Each day is scaled up for silent phones.
+    """
+    past, seen = forecast.timelines, (observed > 0) & forecast.counted[:, :1]
+    if not seen.any():
         return None
-    seen = panel_of(past).counted & forecast.counted[:, :1]
     is_covered = seen.sum(0) >= max(COVERED_SHARE * seen.sum(0).max(), 1)
     day = np.arange(len(is_covered))
     first = max(day[is_covered].max(initial=0) + 1 - 7 * WEEKS, 0)
@@ -23,7 +29,10 @@ def recent_panel(forecast: Panel) -> Panel | None:
         return None
     weight = forecast.counted[:, :1] * (1.0 if forecast.weights is None else forecast.weights[:, :1])
     weights = weight * weight.sum() / np.maximum((weight * counted).sum(0), 1e-9)
-    return Panel(past, past.date_of(first), counted, lambda _: past.cells[:, first:], weights=weights)
+    groups = [replace(group, futures=[group.past]) for group in forecast.groups]
+    days = {"first_day": past.date_of(first), "counted": counted, "weights": weights, "skipped_days": first}
+    recent = replace(forecast, **days, groups=groups, futures=1, is_forecast=False)
+    return recent, unobserved_share(observed[:, first:][counted], past.slots)
 
 
 def beside(forecast_times: pl.Series, recent: pl.DataFrame) -> pl.DataFrame:

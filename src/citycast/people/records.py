@@ -1,8 +1,10 @@
 """The door for people's records: any table of pings, call records or stays becomes typed, ordered arrays."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import time
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -64,19 +66,55 @@ class Records:
             return read_only(microseconds)
         return _microseconds(self.as_times(microseconds).dt.replace_time_zone(None))
 
+    @cached_property
+    def on_wall_clock(self) -> tuple[Array, Array, Array, Array]:
+        """`order`, `bounds`, `start` and `end`, as kernels take them."""
+        start = self.wall_clock(self.start)
+        return self.order, self.bounds, start, start if self.end is self.start else self.wall_clock(self.end)
+
+    def split(self, most_people: int) -> Iterator[Self]:
+        """Groups of about equal size, which share the columns."""
+        count = -(-len(self.people) // most_people)
+        for some in np.array_split(np.arange(len(self.people)), count):
+            people, hidden = self.people.gather(some), self.hidden
+            if hidden is not None and count > 1:
+                hidden = hidden.filter(pl.col("person").is_in(people.implode()))
+            yield replace(self, people=people, bounds=self.bounds[some], hidden=hidden) if count > 1 else self
+
 
 def read_records(
     source: Source, *, tz: str | None = None, date_format: str | None = None, columns: Mapping[str, str] | None = None
 ) -> Records:
     """Read and clean. The caller announces the summary, once it has added its own findings."""
-    names = usual_names(ROLES, columns) | usual_names(layouts.YJMOB_ROLES)
-    tables = open_tables(source, names, openers=layouts.OPENERS)
-    summary, hidden = Summary(describe(tables)), None
-    if not columns and all(layouts.is_yjmob(table) for table in tables):
-        pings, marked = zip(*(layouts.read_yjmob(table, summary) for table in tables), strict=True)
-        rows, hidden = pl.concat(pings), pl.concat(marked)
+    tables = open_records(source, columns)
+    summary = Summary(describe(tables))
+    records = cleaned([saved_rows(tables, columns, are_yjmob(tables, columns), summary)], summary, tz, date_format)
+    require_usable(summary, len(records.people), columns)
+    return records
+
+
+def open_records(source: Source, named: Mapping[str, str] | None) -> list[Table]:
+    return open_tables(source, usual_names(ROLES, named) | usual_names(layouts.YJMOB_ROLES), openers=layouts.OPENERS)
+
+
+def are_yjmob(tables: Sequence[Table], named: Mapping[str, str] | None) -> bool:
+    return not named and all(layouts.is_yjmob(table) for table in tables)
+
+
+def saved_rows(
+    tables: Sequence[Table], named: Mapping[str, str] | None, is_yjmob: bool, summary: Summary
+) -> pl.DataFrame:
+    return _joined([layouts.read_yjmob(t, summary) if is_yjmob else _chosen(t, named, summary) for t in tables])
+
+
+def cleaned(parts: list[pl.DataFrame], summary: Summary, tz: str | None, date_format: str | None) -> Records:
+    """From `saved_rows`, which must hold all the rows of their people. The list is emptied, to free their memory."""
+    rows, hidden = _joined(parts), None
+    parts.clear()
+    if "d" in rows.columns:
+        rows, hidden = layouts.yjmob_pings(rows, summary)
     else:
-        rows = _parsed(_joined([_chosen(table, columns, summary) for table in tables]), date_format, summary)
+        rows = _parsed(rows, date_format, summary)
     summary.kind = "YJMob's layout" if hidden is not None else "stays" if "end" in rows.columns else "pings"
 
     for name in ("person", "time", "end"):
@@ -93,25 +131,26 @@ def read_records(
     end = _microseconds(in_zone(rows["end"], zone)) if "end" in rows.columns else start
 
     people, order, bounds = _by_person(rows["person"], summary)
-    if (
-        plain(summary.columns.get("person", "")) == "id"
-        and "person" not in (columns or {})
-        and len(people) == len(rows) > 1
-    ):
-        raise InputError(
-            f"In {summary.source}, id differs on every row, so it seems to name rows and not people; "
-            "name the person column with --column person=NAME."
-        )
     dropped = sum(in_threads(clean_rows, len(people), order, bounds, start, end, x, y, geographic))
     for reason, count in zip(DROP_REASONS, np.asarray(dropped), strict=True):
         summary.drop(reason, count)
     has_rows = bounds[:, 1] > bounds[:, 0]
-    if not has_rows.any() and summary.dropped.keys() - {"empty"}:
-        reasons = "; ".join(f"{rows:,} with {reason}" for reason, rows in summary.dropped.items() if reason != "empty")
-        raise InputError(f"{summary.source} has no usable rows ({reasons}); each needs a person, time and position.")
     return Records(
         people.filter(has_rows), order, bounds[has_rows], start, end, x, y, geographic, zone, summary, hidden
     )
+
+
+def require_usable(summary: Summary, people: int, named: Mapping[str, str] | None) -> None:
+    """Once all the rows have been cleaned, leaving that many `people`."""
+    is_guessed_id = plain(summary.columns.get("person", "")) == "id" and "person" not in (named or {})
+    if is_guessed_id and people == summary.rows - summary.dropped.total() > 1:
+        raise InputError(
+            f"In {summary.source}, id differs on every row, so it seems to name rows and not people; "
+            "name the person column with --column person=NAME."
+        )
+    if not people and summary.dropped.keys() - {"empty"}:
+        reasons = "; ".join(f"{rows:,} with {reason}" for reason, rows in summary.dropped.items() if reason != "empty")
+        raise InputError(f"{summary.source} has no usable rows ({reasons}); each needs a person, time and position.")
 
 
 def _chosen(table: Table, named: Mapping[str, str] | None, summary: Summary) -> pl.DataFrame:
@@ -196,8 +235,11 @@ def _check_metres(x: pl.Series, y: pl.Series) -> None:
         )
 
 
-def _by_person(ids: pl.Series, summary: Summary) -> tuple[pl.Series, Array, Array]:
-    """Only the distinct ids become text, and a file that is already grouped by person is never sorted."""
+def person_runs(ids: pl.Series) -> tuple[pl.Series, Array, Array]:
+    """The sorted ids, and for each run of rows its person's place among them (past the last, for none) and its length.
+
+    Only the distinct ids become text.
+    """
     if ids.dtype.is_nested():
         raise InputError(f"The person column holds {ids.dtype}; ids must be text or numbers.")
     runs = ids.rle()
@@ -207,7 +249,12 @@ def _by_person(ids: pl.Series, summary: Summary) -> tuple[pl.Series, Array, Arra
     people = distinct["person"].drop_nulls().unique().sort()
     numbered = distinct.join(people.to_frame().with_row_index("number"), on="person", how="left")
     numbers = values.to_frame("saved").join(numbered, on="saved", how="left", maintain_order="left")["number"]
-    owners = numbers.cast(pl.Int64).fill_null(len(people)).to_numpy()
+    return people, numbers.cast(pl.Int64).fill_null(len(people)).to_numpy(), lengths
+
+
+def _by_person(ids: pl.Series, summary: Summary) -> tuple[pl.Series, Array, Array]:
+    """A file that is already grouped by person is never sorted."""
+    people, owners, lengths = person_runs(ids)
     counts = np.bincount(owners, lengths, len(people) + 1).astype(np.int64)
     summary.drop("no person", counts[-1])
     stops = counts[:-1].cumsum()

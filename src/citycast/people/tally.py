@@ -1,5 +1,7 @@
 """Sparse counts over sampled futures, one future at a time, with their intervals."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 from numba import njit
@@ -7,6 +9,7 @@ from numba import njit
 from citycast.arrays import Array
 
 INTERVAL = 0.8
+DECIMALS = 7
 _Z = 1.2816
 """The normal quantile that leaves a tenth on each side."""
 _ROW = np.dtype([("total", "f8"), ("current", "f8"), ("squares", "f8"), ("people", "i4"), ("last_person", "i4")])
@@ -33,6 +36,16 @@ class Numbering:
             _number(known, np.empty(len(known), np.int32), 0, self._keys, self._table, 0)
 
 
+@dataclass(frozen=True)
+class Share:
+    """What one group of people adds to one future of a tally."""
+
+    keys: Array
+    amounts: Array
+    people: Array
+    events: int
+
+
 class Tally:
     """For each key that occurs: the sum of amounts in a future, and the distinct people behind it."""
 
@@ -42,11 +55,24 @@ class Tally:
 
     def add(self, keys: Array, person: Array, amounts: Array) -> None:
         """Within a future, each person's events must come together."""
-        rows = self._numbering.numbers(keys)
+        _add(*self._rows_of(keys), person, amounts)
+        self._events, self._amount = self._events + len(keys), self._amount + float(amounts.sum())
+
+    def share(self) -> Share:
+        """Of the first future, before it ends."""
+        rows = self._rows[: len(self.keys)]
+        return Share(self.keys, rows["current"].copy(), rows["people"].copy(), self._events)
+
+    def add_share(self, share: Share) -> None:
+        """No person is in two groups, so their distinct people add up."""
+        _add_share(*self._rows_of(share.keys), share.people, share.amounts)
+        self._events, self._amount = self._events + share.events, self._amount + float(share.amounts.sum())
+
+    def _rows_of(self, keys: Array) -> tuple[Array, Array]:
+        numbers = self._numbering.numbers(keys)
         if (needed := len(self.keys)) > len(self._rows):
             self._rows.resize(needed + needed // 4, refcheck=False)
-        _add(self._rows, rows, person, amounts)
-        self._events, self._amount = self._events + len(keys), self._amount + float(amounts.sum())
+        return self._rows, numbers
 
     def end_future(self) -> None:
         _end_future(self._rows)
@@ -65,7 +91,8 @@ class Tally:
         keys, rows, futures = self.keys, self._rows[: len(self.keys)], self._futures
         if only is not None:
             keys, rows = keys[only], rows[only]
-        mean = rows["total"] / futures
+        # Rounded, so that the order in which groups were added tips no sum over a whole number or a step.
+        mean = (rows["total"] / futures).round(DECIMALS)
         columns = {"key": keys, "amount": mean, "people": rows["people"] / futures}
         if swing is not None:
             # One more, imagined, future with a Poisson count's scatter steadies a variance taken from few.
@@ -108,6 +135,13 @@ def _add(rows: Array, numbers: Array, person: Array, amounts: Array) -> None:
         row.current += amounts[i]
         row.people += row.last_person != person[i] + 1
         row.last_person = person[i] + 1
+
+
+@njit(cache=True, nogil=True)
+def _add_share(rows: Array, numbers: Array, people: Array, amounts: Array) -> None:
+    for i in range(len(numbers)):
+        rows[numbers[i]].current += amounts[i]
+        rows[numbers[i]].people += people[i]
 
 
 @njit(cache=True, nogil=True)

@@ -1,5 +1,6 @@
 """Everyone's days as one array."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
@@ -72,9 +73,12 @@ class Timelines:
     @cached_property
     def is_active(self) -> Array:
         """bool [person]: seen within 14 days of the last day on which anyone was. Aggregates hold only these."""
-        seen = np.asarray(self.observed[:, : self.covered_days].any(2))
-        stop = max(np.flatnonzero(seen.any(0)), default=0) + 1
-        return np.asarray(seen[:, max(stop - SILENT_DAYS, 0) : stop].any(1))
+        return self.seen_lately(np.asarray(self.observed[:, : self.covered_days].any(0)).sum(1) > 0)
+
+    def seen_lately(self, anyone_seen: Array) -> Array:
+        """`is_active` among more people than these, who between them were seen on the days `anyone_seen` marks."""
+        stop = max(np.flatnonzero(anyone_seen), default=0) + 1
+        return np.asarray(self.observed[:, max(stop - SILENT_DAYS, 0) : stop].any((1, 2)))
 
     @cached_property
     def homes(self) -> Array:
@@ -112,11 +116,14 @@ class Timelines:
 
     def refilled(self) -> Self:
         """With the gaps filled from the slots that `observed` marks."""
-        cells = filled(self.cells, self.observed, self.grid)
-        if self.cut_off:
-            day, slot = self.cut_off
-            cells[:, day, slot:][~self.observed[:, day, slot:]] = NO_CELL
-        return replace(self, cells=cells)
+        return replace(self, cells=filled(self.cells, self.observed, self.grid)).cut_at(self.cut_off)
+
+    def cut_at(self, cut_off: tuple[int, int] | None) -> Self:
+        """With that `cut_off`. The gaps after it are emptied in place."""
+        if cut_off:
+            day, slot = cut_off
+            self.cells[:, day, slot:][~self.observed[:, day, slot:]] = NO_CELL
+        return replace(self, cut_off=cut_off)
 
     def take(self, chosen: Array) -> Self:
         """Some of the people, by a mask or by ascending positions."""
@@ -143,6 +150,11 @@ class Timelines:
         """[person] keys for `citycast.chance`."""
         return text_keys(self.people)
 
+    @cached_property
+    def spots_by_cell(self) -> pl.DataFrame:
+        """`cell`, `x`, `y` of the sightings, by cell and person."""
+        return self.sightings.select("cell", "x", "y").sort("cell", maintain_order=True)
+
     def to_frame(self) -> pl.DataFrame:
         """`person`, `time`, `cell`, `lat`, `lon` (or `x`, `y`) and `observed`, for each slot that has a cell."""
         return self.slot_table(self.cells, 0, observed=self.observed)
@@ -163,3 +175,18 @@ class Timelines:
         centres = pl.DataFrame({"cell": distinct, **self.grid.positions(distinct)})
         table = table.join(centres, on="cell", how="left", maintain_order="left")
         return table.with_columns(**{name: values.reshape(-1)[rows] for name, values in columns.items()})
+
+
+def joined(groups: Sequence[Timelines]) -> Timelines:
+    """Groups of other people on the same days, in the order of their ids."""
+    if len(groups) == 1:
+        return groups[0]
+    firsts = np.cumsum([0, *(len(group.people) for group in groups[:-1])])
+    sightings = (g.sightings.with_columns(pl.col("person") + first) for g, first in zip(groups, firsts, strict=True))
+    return replace(
+        groups[0],
+        people=pl.concat(group.people for group in groups),
+        cells=np.concatenate([group.cells for group in groups]),
+        observed=np.concatenate([group.observed for group in groups]),
+        sightings=pl.concat(sightings, rechunk=True),
+    )

@@ -30,6 +30,14 @@ def packed(time: Array, *zones: Array) -> Array:
     return keys
 
 
+def _shifts(ends: int) -> list[int]:
+    return [_ZONE_BITS * end for end in range(ends)][::-1]
+
+
+def _repacked(keys: Array, ends: int, numbers: Array) -> Array:
+    return packed(keys >> _ZONE_BITS * ends, *(numbers[keys >> shift & _ZONE_MASK] for shift in _shifts(ends)))
+
+
 class Zoning:
     """A cell belongs to a zone by where that person was seen in it, so zones smaller than a cell get their people.
 
@@ -38,18 +46,30 @@ class Zoning:
     """
 
     def __init__(
-        self, timelines: Timelines, zones: ZoneChoice = None, columns: Mapping[str, str] | None = None
+        self,
+        timelines: Timelines,
+        zones: ZoneChoice = None,
+        columns: Mapping[str, str] | None = None,
+        *,
+        others: pl.DataFrame | None = None,
     ) -> None:
+        """Where `timelines` are a group of the people, `others` are the `spots_by_cell` of a sample of them all."""
         grid = timelines.grid
         self.zones = Blocks(grid) if zones is None else zones_from(zones, geographic=grid.geographic, columns=columns)
-        self._timelines, self._numbering = timelines, Numbering()
+        self._timelines, self._numbering, self._others = timelines, Numbering(), others
         self._is_cells = self.zones == Blocks(grid)
         self._holds_whole_cells = (
             isinstance(self.zones, Blocks) and not grid.geographic and self.zones.grid.cell_m % grid.cell_m == 0
         )
-        self._of_sighting = np.full(len(timelines.sightings), _NOT_ASKED, np.int32)
-        if isinstance(self.zones, Polygons):
+        if isinstance(self.zones, Polygons) and others is None:
             self._check_overlap()
+
+    @property
+    def others(self) -> pl.DataFrame | None:
+        """The spots that people take in cells that are new to them; None where a cell tells its zone."""
+        if self._is_cells or self._holds_whole_cells:
+            return None
+        return self._timelines.spots_by_cell if self._others is None else self._others
 
     @property
     def keys(self) -> Array:
@@ -68,11 +88,14 @@ class Zoning:
             raise InputError(
                 f"People visit {len(self.keys):,} zones, past the limit of {_ZONE_MASK:,}; give larger ones."
             )
-        ranks, shifts = np.argsort(np.argsort(self.keys)), [_ZONE_BITS * end for end in range(ends)][::-1]
-        keys = packed(keys >> _ZONE_BITS * ends, *(ranks[keys >> shift & _ZONE_MASK] for shift in shifts))
+        keys, shifts = _repacked(keys, ends, np.argsort(np.argsort(self.keys))), _shifts(ends)
         order = np.argsort(keys)
         keys = keys[order]
         return order, keys >> _ZONE_BITS * ends, [(keys >> shift & _ZONE_MASK).astype(np.int32) for shift in shifts]
+
+    def renumbered(self, keys: Array, ends: int, their_zones: Array) -> Array:
+        """Keys that were `packed` by another zoning, whose `keys` are `their_zones`, in this one's numbers."""
+        return _repacked(keys, ends, self.numbers_of_keys(their_zones))
 
     def numbers(self, person: Array, cells: Array) -> Array:
         if self._is_cells:
@@ -83,7 +106,7 @@ class Zoning:
         unseen = spots < 0
         self._locate(spots[~unseen])
         numbers = np.empty(len(cells), np.int32)
-        numbers[~unseen], numbers[unseen] = self._of_sighting[spots[~unseen]], self._by_centres(cells[unseen])
+        numbers[~unseen], numbers[unseen] = self._of_spot[spots[~unseen]], self._by_centres(cells[unseen])
         return numbers
 
     def homes(self, people: Array) -> Array:
@@ -97,18 +120,26 @@ class Zoning:
         )
 
     def _locate(self, spots: Array) -> None:
-        new = np.unique(spots[self._of_sighting[spots] == _NOT_ASKED])
-        x, y = (self._timelines.sightings[axis].to_numpy()[new] for axis in "xy")
-        self._of_sighting[new] = self._numbering.numbers(self.zones.keys_at(x, y))
+        is_wanted = np.zeros(len(self._of_spot), bool)
+        is_wanted[spots] = True
+        new = np.flatnonzero(is_wanted & (self._of_spot == _NOT_ASKED))
+        x, y = (self._own_and_others[axis].gather(new).to_numpy() for axis in "xy")
+        self._of_spot[new] = self._numbering.numbers(self.zones.keys_at(x, y))
+
+    @cached_property
+    def _own_and_others(self) -> pl.DataFrame:
+        return self._timelines.sightings.select("cell", "x", "y").vstack(self.others)  # type: ignore[arg-type]
+
+    @cached_property
+    def _of_spot(self) -> Array:
+        return np.full(len(self._own_and_others), _NOT_ASKED, np.int32)
 
     @cached_property
     def _index(self) -> tuple[Array, ...]:
-        """Sightings come by person and cell; this adds where each person's start, and their order by cell."""
-        sightings = self._timelines.sightings
-        cells = sightings["cell"].to_numpy()
+        """Where each person's sightings start, the cells of those, and the cells of the others' spots."""
+        sightings, cells = self._timelines.sightings, self._own_and_others["cell"]
         starts = np.searchsorted(sightings["person"].to_numpy(), np.arange(len(self._timelines.people) + 1))
-        by_cell = sightings.select(pl.arg_sort_by("cell", maintain_order=True)).to_series().to_numpy()
-        return tuple(map(read_only, (starts, cells, by_cell, cells[by_cell])))
+        return tuple(map(read_only, (starts, cells[: len(sightings)].to_numpy(), cells[len(sightings) :].to_numpy())))
 
     def _check_overlap(self) -> None:
         sightings = self._timelines.sightings
@@ -125,21 +156,19 @@ class Zoning:
 
 
 @njit(cache=True, nogil=True)
-def _spots(
-    person: Array, cells: Array, person_keys: Array, starts: Array, seen: Array, by_cell: Array, sorted_cells: Array
-) -> Array:
-    """The row of the sighting that places each person in each cell, or -1 where nobody was seen there."""
+def _spots(person: Array, cells: Array, person_keys: Array, starts: Array, seen: Array, others_cells: Array) -> Array:
+    """The spot that places each person in each cell, their own being numbered first; -1 where nobody was seen there."""
     spots = np.full(len(cells), -1, np.int64)
     for i in range(len(cells)):
         own = _first_from(seen, cells[i], starts[person[i]], starts[person[i] + 1])
         if own < starts[person[i] + 1] and seen[own] == cells[i]:
             spots[i] = own
             continue
-        first = _first_from(sorted_cells, cells[i], 0, len(seen))
-        others = _first_from(sorted_cells, cells[i] + 1, first, len(seen)) - first
+        first = _first_from(others_cells, cells[i], 0, len(others_cells))
+        others = _first_from(others_cells, cells[i] + 1, first, len(others_cells)) - first
         chance = uniform(subkey(person_keys[person[i]], cells[i]), 0)
         if others > 0:
-            spots[i] = by_cell[first + int(chance * others)]
+            spots[i] = len(seen) + first + int(chance * others)
     return spots
 
 

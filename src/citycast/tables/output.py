@@ -1,12 +1,13 @@
 """Output is written beside its target and renamed, so an interrupted run leaves the earlier result whole."""
 
 import json
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -18,6 +19,8 @@ TABLE_ENDINGS = (".parquet", ".csv", ".tsv", ".csv.gz", ".jsonl")
 @contextmanager
 def _drafts(beside: Path) -> Iterator[Path]:
     """A folder on the target's file system that only its owner can enter."""
+    if re.match(r"\w{2,}:(/|$)", beside.as_posix()):
+        raise InputError(f"Cannot write to a URL ({beside}); give a local path, and copy the result from there.")
     try:
         beside.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix=".citycast-draft-", dir=beside))
@@ -86,12 +89,38 @@ def write_table(table: pl.DataFrame, path: str | Path, *, private: bool = False)
         elif name.endswith(".jsonl"):
             table.write_ndjson(draft)
         else:
-            _as_inert_text(table).write_csv(
-                draft,
-                separator="\t" if name.endswith(".tsv") else ",",
-                datetime_format=None if _has_zone(table) else "%Y-%m-%d %H:%M:%S%.f",
-                compression="gzip" if name.endswith(".gz") else "uncompressed",
+            _write_text(table, draft, name)
+
+
+@contextmanager
+def table_writer(path: Path, *, private: bool = False) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Give a function that adds rows to a Parquet or CSV file, for a table that is too large to hold."""
+    with replacing(path, private=private) as draft, draft.open("wb") as file, ExitStack() as stack:
+        parquet = None
+
+        def add(rows: pl.DataFrame) -> None:
+            nonlocal parquet
+            if path.suffix != ".parquet":
+                return _write_text(rows, file, path.name, has_header=not file.tell())
+            from pyarrow.parquet import ParquetWriter
+
+            table = rows.to_arrow()
+            parquet = parquet or stack.enter_context(
+                ParquetWriter(file, table.schema, compression="zstd", compression_level=3)
             )
+            return parquet.write_table(table)  # type: ignore[no-any-return]
+
+        yield add
+
+
+def _write_text(table: pl.DataFrame, file: Path | IO[bytes], name: str, *, has_header: bool = True) -> None:
+    _as_inert_text(table).write_csv(
+        file,
+        include_header=has_header,
+        separator="\t" if name.endswith(".tsv") else ",",
+        datetime_format=None if _has_zone(table) else "%Y-%m-%d %H:%M:%S%.f",
+        compression="gzip" if name.endswith(".gz") else "uncompressed",
+    )
 
 
 def write_json(content: Any, path: str | Path) -> None:

@@ -9,17 +9,18 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from citycast.errors import InputError
 from citycast.tables.columns import plain
+from citycast.tables.remote import PARQUET_ENDINGS, RemoteFile, is_url, remote_files
 from citycast.tables.summary import Summary
 
 Source: TypeAlias = Any
-"""A path, folder or glob, a list of them, or a Polars, pandas, GeoPandas or Arrow frame."""
+"""A path, folder, glob or fsspec URL, a list of them, or a Polars, pandas, GeoPandas or Arrow frame."""
 Opener = Callable[[Path, Collection[str]], pl.LazyFrame]
 
 ROWS_ABOVE_HEADER = 50
@@ -37,18 +38,21 @@ class Table:
     columns: list[str]
     is_longitude_latitude: bool = True
     """False where the `geometry` column is known to be projected."""
+    file: Path | RemoteFile | None = None
+    first_row: int = 0
+    """Where this is a piece of a text file."""
 
     def read(self, columns: Mapping[str, str | pl.Expr], summary: Summary) -> pl.DataFrame:
         """The chosen columns under our names, without the rows that are empty in all of them."""
         chosen = {ours: pl.nth(self.columns.index(c)) if isinstance(c, str) else c for ours, c in columns.items()}
-        with _explained(self.name):
+        with explained(self.name):
             if OVERFLOW in self.frame.collect_schema():
                 chosen[OVERFLOW] = pl.col(OVERFLOW).str.strip_chars().fill_null("") != ""
             rows = self.frame.select(**chosen).collect(engine="streaming")
         if OVERFLOW in rows.columns and (shifted := rows.drop_in_place(OVERFLOW)).any():
             raise InputError(
-                f"In {self.name}, row {shifted.arg_true()[0] + 1:,} under the header has more values than the header "
-                "has names; put quotes around values that hold the separator."
+                f"In {self.name}, row {self.first_row + shifted.arg_true()[0] + 1:,} under the header has more values "
+                "than the header has names; put quotes around values that hold the separator."
             )
         summary.rows += len(rows)
         summary.columns.update({ours: theirs for ours, theirs in columns.items() if isinstance(theirs, str)})
@@ -70,11 +74,14 @@ def open_tables(source: Source, names: Collection[str], *, openers: Mapping[str,
     formats = {**_OPENERS, **(openers or {})}
     tables = []
     for file in _files(source, formats):
-        with _explained(str(file)):
-            frame = formats.get(_ending(file), _open_text)(file, names)
+        with explained(str(file)):
+            if isinstance(file, RemoteFile):
+                frame, about = with_folder_columns(file.scan(), file.path), file.metadata()
+            else:
+                frame = formats.get(_ending(file), _open_text)(file, names)
+                about = pl.read_parquet_metadata(file) if _ending(file) in PARQUET_ENDINGS else {}
             columns = [name for name in frame.collect_schema() if name != OVERFLOW]
-            in_degrees = _ending(file) not in _PARQUET_ENDINGS or _is_in_degrees(file)
-        tables.append(Table(str(file), frame, columns, in_degrees))
+            tables.append(Table(str(file), frame, columns, _is_in_degrees(about), file))
     return tables
 
 
@@ -91,9 +98,13 @@ def _ending(file: Path) -> str:
     return Path(file.name.lower().removesuffix(".gz")).suffix
 
 
-def _files(source: Source, formats: Collection[str]) -> list[Path]:
-    files: list[Path] = []
+def _files(source: Source, formats: Collection[str]) -> list[Path | RemoteFile]:
+    files: list[Path | RemoteFile] = []
     for given in source if isinstance(source, list | tuple) else [source]:
+        if is_url(given):
+            with explained(given):
+                files += remote_files(given)
+            continue
         path = Path(given).expanduser()
         matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         if not matches:
@@ -117,7 +128,7 @@ def _files_within(folder: Path, formats: Collection[str]) -> list[Path]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -131,7 +142,7 @@ def _explained(name: str) -> Iterator[None]:
 
 def _header_score(cells: Sequence[str | None], names: Collection[str]) -> tuple[int, int]:
     filled = [cell for cell in cells if cell and cell.strip()]
-    return len({plain(cell) for cell in filled}.intersection(names)) if len(filled) > 1 else 0, len(filled)
+    return len({plain(cell) for cell in filled}.intersection(names)), len(filled)
 
 
 def _unique_names(cells: Sequence[str | None]) -> list[str]:
@@ -162,7 +173,7 @@ def _open_text(file: Path, names: Collection[str]) -> pl.LazyFrame:
     if not any(line.strip() for line in head[number + 1 :]):
         return pl.LazyFrame(schema=dict.fromkeys(columns, pl.String))
     return pl.scan_csv(
-        file,
+        file.absolute(),
         has_header=False,
         schema=dict.fromkeys([*columns, OVERFLOW], pl.String),
         separator=separator,
@@ -198,20 +209,24 @@ def _open_workbook(file: Path, names: Collection[str]) -> pl.LazyFrame:
 
 
 def _open_parquet(file: Path, names: Collection[str]) -> pl.LazyFrame:
+    # A worker has a working folder of its own.
+    return with_folder_columns(pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False), file)
+
+
+def with_folder_columns(frame: pl.LazyFrame, file: PurePath) -> pl.LazyFrame:
     """Folders named `key=value` hold columns that a partitioned data set leaves out of its files."""
-    frame = pl.scan_parquet(file, glob=False, hive_partitioning=False)
     present = frame.collect_schema().names()
     keys = dict(part.split("=", 1) for part in file.parts[:-1] if "=" in part)
     return frame.with_columns(pl.lit(value).alias(key) for key, value in keys.items() if key not in present)
 
 
 def _open_json_lines(file: Path, names: Collection[str]) -> pl.LazyFrame:
-    return pl.scan_ndjson(file, infer_schema_length=None)
+    return pl.scan_ndjson(file.absolute(), infer_schema_length=None)
 
 
-def _is_in_degrees(file: Path) -> bool:
+def _is_in_degrees(metadata: Mapping[str, str]) -> bool:
     """GeoParquet's default, where no CRS is given, is longitude and latitude."""
-    geo = json.loads(pl.read_parquet_metadata(file).get("geo", "{}"))
+    geo = json.loads(metadata.get("geo", "{}"))
     crs = geo.get("columns", {}).get(geo.get("primary_column"), {}).get("crs")
     return not crs or crs.get("type") == "GeographicCRS"
 
@@ -220,7 +235,7 @@ def _from_frame(source: Source) -> tuple[pl.LazyFrame, bool]:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy(), True
     in_degrees = True
-    with _explained("The data frame"):
+    with explained("The data frame"):
         if hasattr(source, "to_wkb"):
             in_degrees = source.crs is None or source.crs.is_geographic
             source = source.to_wkb()
@@ -240,10 +255,9 @@ def _without_mixed_types(frame: Any) -> Any:
     return frame.astype({name: "string" for name in objects if objects[name].dropna().map(type).nunique() > 1})
 
 
-_PARQUET_ENDINGS = (".parquet", ".geoparquet", ".pq")
 _OPENERS: dict[str, Opener] = {
     **dict.fromkeys((".csv", ".tsv"), _open_text),
-    **dict.fromkeys(_PARQUET_ENDINGS, _open_parquet),
+    **dict.fromkeys(PARQUET_ENDINGS, _open_parquet),
     **dict.fromkeys((".jsonl", ".ndjson"), _open_json_lines),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _open_workbook),
 }

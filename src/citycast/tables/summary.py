@@ -27,6 +27,15 @@ class Summary:
         if text not in self.warnings:
             self.warnings.append(text)
 
+    def add(self, part: "Summary") -> None:
+        """Take in what was found in a part of the source."""
+        self.rows, self.kind = self.rows + part.rows, part.kind or self.kind
+        self.time_zone = self.time_zone if part.time_zone == Summary.time_zone else part.time_zone
+        self.columns.update(part.columns)
+        self.dropped.update(part.dropped)
+        for text in part.warnings:
+            self.warn(text)
+
     def announce(self) -> None:
         """Say it all, once reading is over. Losses and warnings are heard even where logging is not set up."""
         taken = ", ".join(ours if ours == theirs else f"{ours} = {theirs!r}" for ours, theirs in self.columns.items())

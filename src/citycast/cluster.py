@@ -1,12 +1,13 @@
 """One function over many parts: one after another in this process, or side by side on a Dask cluster."""
 
+import logging
 import pickle
 import tempfile
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from operator import getitem
@@ -65,8 +66,12 @@ class Workers:
         self._scratch = scratch
 
     def map(self, work: Callable[..., Result], parts: Iterable[tuple[Any, ...]], doing: str) -> Iterator[Result]:
+        is_counted = isinstance(parts, Sequence) and len(parts) > 1
         for part in progress(parts, doing) if isinstance(parts, Sequence) else parts:
-            yield work(*_loaded(list(part)))
+            with _warnings_only() if is_counted else nullcontext():
+                results = [work(*_loaded(list(part)))]
+            # Held by no name here, a result is freed as soon as the caller is done with it.
+            yield results.pop()
 
     def keep(
         self,
@@ -84,6 +89,20 @@ class Workers:
             return result, list(map(put, values) if put else values)
 
         return self.map(shelved, parts, doing)
+
+
+@contextmanager
+def _warnings_only() -> Iterator[None]:
+    """One part's progress would be taken for that of the whole."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    log.addFilter(is_warning)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_warning)
 
 
 class _Shelf:

@@ -87,8 +87,8 @@ def test_groups_change_nothing(records, options, whole, by_week, tmp_path, kind,
 def test_a_cluster_gives_the_same_for_a_saved_network(records, by_week, dask_client, tmp_path):
     people.fit(people.timelines(records), max_minutes=0).save(tmp_path / "model")
     model = str(tmp_path / "model")
-    there = run(by_week.as_uri(), tmp_path / "there", model=model, scheduler=dask_client.scheduler.address)
-    assert_same(there, run(by_week, tmp_path / "here", model=model))
+    here = run(by_week, tmp_path / "here", model=model)
+    assert_same(run(by_week.as_uri(), tmp_path / "there", model=model, scheduler=dask_client.scheduler.address), here)
 
 
 def test_a_worker_killed_midway_changes_nothing(options, whole, by_week, dask_client, tmp_path):

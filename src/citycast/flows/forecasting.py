@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.cluster import Scheduler
 from citycast.errors import InputError, require_between
 from citycast.flows.clock import Duration, spelled
 from citycast.flows.counts import Counts
 from citycast.flows.models import CATALOGUE, DEFAULT
 from citycast.flows.models.protocol import Model, Prediction
 from citycast.flows.reading import read, require_fresh
+from citycast.flows.spreading import predict_on
 from citycast.messages import log
 from citycast.tables.columns import listed
 from citycast.tables.sources import Source
@@ -43,6 +45,7 @@ def forecast(
     start: str | date | None = None,
     *,
     max_age: Duration | None = None,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> pl.DataFrame:
     """`area`, `time`, `feature`, `mean`, `q10`, `q50`, `q90`, `p_any`; by area, feature and time.
@@ -50,13 +53,13 @@ def forecast(
     `counts` is anything that `read` takes, with its options: counts, trips or events. `horizon` is a number of steps
     or a length such as `"24h"`. The forecast begins where the data ends, or at `start`, and uses nothing later.
     Means add up across areas and steps; quantiles do not. Retired areas are reported, and have no rows.
-    Data that ended longer than `max_age` ago is refused.
+    Data that ended longer than `max_age` ago is refused. With a Dask `scheduler` or client, its workers run the model.
     """
     chosen = CATALOGUE.resolve(model)
     found = read(counts, areas=areas, **reading)
     if max_age is not None:
         require_fresh(found, max_age)
-    return outlook(found, horizon, chosen, start, fit_first=needs_fitting(model, chosen)).table
+    return outlook(found, horizon, chosen, start, fit_first=needs_fitting(model, chosen), scheduler=scheduler).table
 
 
 def fit(
@@ -103,7 +106,13 @@ def needs_fitting(choice: ModelChoice, model: Model) -> bool:
 
 
 def outlook(
-    counts: Counts, horizon: int | Duration, model: Model, start: str | date | None, *, fit_first: bool
+    counts: Counts,
+    horizon: int | Duration,
+    model: Model,
+    start: str | date | None,
+    *,
+    fit_first: bool,
+    scheduler: Scheduler = None,
 ) -> Outlook:
     clock, steps = counts.clock, counts.clock.horizon(horizon)
     first = counts.steps if start is None else clock.step_beginning(start, "start")
@@ -132,7 +141,7 @@ def outlook(
 
     times = clock.real_times(first, steps, from_microsecond=past.next_microsecond if start is None else None)
     ahead = (clock.steps_at(times) - past.steps).clip(0)
-    prediction = predicted(model, past, int(ahead.max()) + 1, live)
+    prediction = predicted(model, past, int(ahead.max()) + 1, live, scheduler)
     area, feature = np.nonzero(live)
     table = {
         "area": past.areas["area"].gather(np.repeat(area, steps)),
@@ -148,9 +157,10 @@ def outlook(
     return Outlook(pl.DataFrame(table), past, retired)
 
 
-def predicted(model: Model, past: Counts, horizon: int, wanted: Array) -> Prediction:
+def predicted(model: Model, past: Counts, horizon: int, wanted: Array, scheduler: Scheduler = None) -> Prediction:
     """The model's prediction, checked for the series `wanted`, with nothing negative and its quantiles in order."""
-    prediction, name = model.predict(past, horizon), type(model).__name__
+    prediction = model.predict(past, horizon) if scheduler is None else predict_on(scheduler, model, past, horizon)
+    name = type(model).__name__
     if not isinstance(prediction, Prediction):
         raise InputError(f"{name}.predict gave a {type(prediction).__name__}; it must give a flows.Prediction.")
     checked: dict[str, Array] = {}

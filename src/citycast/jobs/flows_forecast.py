@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from citycast import flows
+from citycast.cluster import Scheduler
 from citycast.flows import evaluation
 from citycast.flows.clock import Duration
 from citycast.flows.forecasting import HORIZON, needs_fitting, outlook
@@ -40,6 +41,7 @@ def forecast_flows(
     start: str | None = None,
     model: str = DEFAULT,
     max_age: Duration | None = None,
+    scheduler: Scheduler = None,
     banner: str | None = None,
 ) -> str:
     """Write the folder `out`, and return what to tell the user. `reading` holds the options of `flows.read`."""
@@ -51,7 +53,7 @@ def forecast_flows(
         if max_age is not None:
             require_fresh(counts, max_age)
         unfitted = copy.deepcopy(chosen) if needs_fitting(model, chosen) else None
-        found = outlook(counts, horizon, chosen, start, fit_first=unfitted is not None)
+        found = outlook(counts, horizon, chosen, start, fit_first=unfitted is not None, scheduler=scheduler)
         if Path(model).is_dir() and model not in CATALOGUE.classes:
             counts.summary.warn("If the saved model was fitted on these last days, the backtest flatters it.")
             log.warning("%s", counts.summary.warnings[-1])

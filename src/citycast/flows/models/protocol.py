@@ -1,8 +1,8 @@
 """What a model of areas is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from citycast.arrays import Array
 from citycast.flows.counts import Counts
@@ -22,9 +22,17 @@ class Prediction:
     """The probability of at least one event."""
 
 
+Job: TypeAlias = Callable[[Any], Prediction]
+"""Given the model, it forecasts some of the areas."""
+
+
 @runtime_checkable
 class Model(Protocol):
-    """A model that can forecast without fitting says so with an attribute `is_ready = True`."""
+    """A model that can forecast without fitting says so with an attribute `is_ready = True`.
+
+    On a cluster it runs on one worker, unless it sets `areas_are_independent = True`, or has a method
+    `jobs(past, horizon, most)` that yields up to `most` pairs of a mask of areas and their `Job`.
+    """
 
     def fit(self, sets: Sequence[Counts], horizon: int, max_minutes: float | None) -> None:
         """Learn to forecast `horizon` steps from the sets, holding out its own validation data.

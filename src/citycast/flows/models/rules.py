@@ -22,6 +22,7 @@ MOST_TRIALS = 8
 class Rule(ABC):
     name: ClassVar[str]
     is_ready = True
+    areas_are_independent = True
 
     @abstractmethod
     def point(self, values: Array, steps_a_day: int, horizon: int) -> Array:

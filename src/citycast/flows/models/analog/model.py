@@ -2,7 +2,8 @@
 
 import copy
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from operator import methodcaller
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +15,7 @@ from citycast.flows.counts import Counts
 from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import city_total, history_steps, past_days_in, read, stack
 from citycast.flows.models.analog.network import Network
-from citycast.flows.models.protocol import QUANTILES, Prediction
+from citycast.flows.models.protocol import QUANTILES, Job, Prediction
 from citycast.learning.device import best_device, one_core, side_by_side
 from citycast.learning.folders import SavedModel
 from citycast.learning.weights import load_weights, weights_of
@@ -43,14 +44,27 @@ class Analog:
             self.network, self.is_tuned = network, True
 
     def predict(self, past: Counts, horizon: int) -> Prediction:
+        [(_, job)] = self.jobs(past, horizon, 1)
+        return job(self)
+
+    def jobs(self, past: Counts, horizon: int, most: int) -> Iterator[tuple[Array, Job]]:
         calendar = Calendar.of(past, horizon)
         history = past.values[:, :, -history_steps(calendar) :]
         total = city_total(read_only(history))
-        origin, past_days = past.clock.minute_of(past.steps), past_days_in(history.shape[2], calendar)
-        device = next(self.network.parameters()).device
-        outputs = np.empty((5, *history.shape[:2], horizon), np.float32)
         # Areas attend to those of their block, so each block is spread over the whole city.
         blocks = min(-(-history.shape[0] * history.shape[1] // SERIES_AT_A_TIME), len(history))
+        city = (total, calendar, past.clock.minute_of(past.steps), horizon, past.is_whole)
+        for job in range(min(most, blocks)):
+            mask = np.arange(len(history)) % blocks % most == job
+            own = history if mask.all() else history[mask]
+            yield mask, methodcaller("_predict", own, len(range(job, blocks, most)), *city)
+
+    def _predict(
+        self, history: Array, blocks: int, total: Array, calendar: Calendar, origin: int, horizon: int, is_whole: bool
+    ) -> Prediction:
+        past_days = past_days_in(history.shape[2], calendar)
+        device = next(self.network.parameters()).device
+        outputs = np.empty((5, *history.shape[:2], horizon), np.float32)
 
         @torch.inference_mode()
         def forecast_block(block: int) -> None:
@@ -66,7 +80,7 @@ class Analog:
         else:
             with one_core():
                 forecast_block(0)
-        return _as_counts(outputs) if past.is_whole else Prediction(*outputs.clip(0))
+        return _as_counts(outputs) if is_whole else Prediction(*outputs.clip(0))
 
     def save(self, folder: str | Path) -> None:
         SavedModel("flows", self.name, {"sizes": self.sizes, "tuned": self.is_tuned}, weights_of(self.network)).write(

@@ -1,0 +1,42 @@
+"""A model's prediction on a Dask cluster, in as many parts as leave it unchanged."""
+
+from collections.abc import Iterator
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from citycast.arrays import Array
+from citycast.cluster import Scheduler, workers_at
+from citycast.flows.counts import Counts
+from citycast.flows.models.protocol import Job, Model, Prediction
+
+PARTS_PER_THREAD = 2
+VALUES_PER_PART = 50_000_000
+
+
+def predict_on(scheduler: Scheduler, model: Model, past: Counts, horizon: int) -> Any:
+    """What `model.predict` gives."""
+    with workers_at(scheduler) as workers:
+        most = max(PARTS_PER_THREAD * workers.threads, past.values.size // VALUES_PER_PART)
+        masks, jobs = zip(*getattr(model, "jobs", partial(_by_areas, model))(past, horizon, most), strict=True)
+        found = list(workers.map(partial(_run, model), [(job,) for job in jobs], "Forecasting"))
+    if len(found) == 1 or not isinstance(found[0], Prediction):
+        return found[0]
+    order = np.argsort(np.concatenate([np.flatnonzero(mask) for mask in masks]))
+    given = [name for name, values in vars(found[0]).items() if values is not None]
+    return Prediction(**{name: np.concatenate([getattr(part, name) for part in found])[order] for name in given})
+
+
+def _by_areas(model: Model, past: Counts, horizon: int, most: int) -> Iterator[tuple[Array, Job]]:
+    parts = min(most, len(past.areas)) if getattr(model, "areas_are_independent", False) else 1
+    for part in range(parts):
+        some = past.of_areas(mask := np.arange(len(past.areas)) % parts == part)
+        # Whether these are counts of events is a question about the whole city.
+        vars(some)["is_whole"] = past.is_whole
+        yield mask, methodcaller("predict", some, horizon)
+
+
+def _run(model: Model, job: Job) -> Prediction:
+    return job(model)

@@ -159,3 +159,8 @@ def test_a_spreadsheets_file_gives_the_same_counts(tmp_path):
 def test_bad_input_is_named(table, options, message):
     with pytest.raises(InputError, match=message):
         flows.count(table, **options)
+
+
+def test_a_station_that_pandas_saved_as_a_float_at_one_end_is_one_station():
+    rides = trips({"7": 6, "15": 12}, days=3)
+    assert flows.count(rides.with_columns(pl.col("end_station_id") + ".0")).equals(flows.count(rides))

@@ -26,6 +26,13 @@ def test_a_new_run_removes_its_stale_files_and_keeps_the_users(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "new"]
 
 
+def test_a_url_is_not_taken_for_a_local_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="give a local path"):
+        write_table(pl.DataFrame({"a": [1]}), "memory://bucket/a.csv")
+    assert not any(tmp_path.iterdir())
+
+
 def test_formulas_stay_text_in_a_csv(tmp_path):
     write_table(pl.DataFrame({"=a": ["=1+1", "@x", "-3", "plain"]}), tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text().split() == ["'=a", "'=1+1", "'@x", "-3", "plain"]

@@ -128,12 +128,18 @@ def _chosen(table: Table, named: Mapping[str, str] | None, by: str | None, summa
     return rows
 
 
+def _without_float_ending(ids: pl.Series) -> pl.Series:
+    """pandas saves 15 as `15.0` in a column that has blanks, as ends often do; it is still station 15."""
+    is_float = all(some.str.contains(r"^\d+\.0$").all() for some in (ids.head(1000), ids))
+    return ids.str.strip_suffix(".0") if is_float else ids
+
+
 def _parsed_places(rows: pl.DataFrame, summary: Summary) -> pl.DataFrame:
     parsed = {}
     for column in rows:
         role = column.name.removeprefix("start_").removeprefix("end_")
         if role in ("area", "kind"):
-            parsed[column.name] = parse_ids(column)
+            parsed[column.name] = _without_float_ending(parse_ids(column))
         elif role == "name":
             parsed[column.name] = trimmed(column).replace("", None)
         elif role in _PLACE:

@@ -47,9 +47,13 @@ class Catalogue:
 
     def load(self, folder: str | Path) -> Any:
         saved = SavedModel.read(folder, self.part)
-        if saved.name not in self.classes:
+        if str(saved.name) not in self.classes:
             raise InputError(f"{folder} holds the model {saved.name!r}, which this citycast lacks; upgrade citycast.")
-        return _imported(self.classes[saved.name]).restore(saved)
+        kind = _imported(self.classes[saved.name])
+        try:
+            return kind.restore(saved)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(f"{folder} is not a whole citycast model ({error}); save or copy it again.") from error
 
     @staticmethod
     def _build(kind: Any, options: Mapping[str, Any]) -> Any:

@@ -1,6 +1,8 @@
 """Output is written beside its target and renamed, so an interrupted run leaves the earlier result whole."""
 
+import errno
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -14,6 +16,8 @@ import polars as pl
 from citycast.errors import InputError
 
 TABLE_ENDINGS = (".parquet", ".csv", ".tsv", ".csv.gz", ".jsonl")
+DRAFT_PREFIX = ".citycast-draft-"
+_NO_ROOM = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 @contextmanager
@@ -23,11 +27,19 @@ def _drafts(beside: Path) -> Iterator[Path]:
         raise InputError(f"Cannot write to a URL ({beside}); give a local path, and copy the result from there.")
     try:
         beside.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=".citycast-draft-", dir=beside))
+        folder = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=beside))
     except OSError as error:
+        if DRAFT_PREFIX in str(beside):
+            raise
         raise InputError(f"Cannot write in {beside} ({error.strerror}); choose another output path.") from error
     try:
         yield folder
+    except Exception as error:
+        # Polars, Arrow and safetensors each wrap the system's words in an error of their own.
+        cause = next((words for words in _NO_ROOM if words in str(error)), None)
+        if cause is None or DRAFT_PREFIX in str(beside) or isinstance(error, InputError):
+            raise
+        raise InputError(f"Cannot write in {beside} ({cause}); free some space, or choose another path.") from error
     finally:
         shutil.rmtree(folder)
 

@@ -1,0 +1,45 @@
+"""Folders that this release saved, which every later one must open."""
+
+import json
+import shutil
+
+import pytest
+
+from citycast import InputError, flows, people
+from tests.saved_models.make import HERE, figures
+
+EXPECTED = json.loads((HERE / "figures.json").read_text())
+NETWORKS = ("people/routine", "people/mstdp", "flows/analog")
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_saved_model_forecasts_as_when_it_was_saved(name):
+    assert figures(HERE / name) == pytest.approx(EXPECTED[name], rel=1e-3, abs=1e-4)
+
+
+def described(**changes):
+    def damage(folder):
+        (folder / "model.json").write_text(json.dumps(json.loads((folder / "model.json").read_text()) | changes))
+
+    return damage
+
+
+DAMAGES = {
+    "cut arrays": lambda folder: (file := folder / "arrays.safetensors").write_bytes(file.read_bytes()[:2000]),
+    "no description": lambda folder: (folder / "model.json").unlink(),
+    "another's arrays": lambda folder: shutil.copy(HERE / "people/habit/arrays.safetensors", folder),
+    "another program's": lambda folder: (folder / "model.json").write_text('{"format": "layers-model"}'),
+    "unknown settings": described(settings={"sizes": {"depth": 3}}),
+    "settings that are no mapping": described(settings=[1]),
+    "a name that is no text": described(name=["a"]),
+    "a newer model": described(name="oracle"),
+    "a newer format": described(format=2),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_truncated_foreign_or_newer_folder_is_refused_with_the_fix(name, damage, tmp_path):
+    DAMAGES[damage](folder := shutil.copytree(HERE / name, tmp_path / "model"))
+    with pytest.raises(InputError, match=r"save or copy it again|upgrade citycast"):
+        (people if name.startswith("people") else flows).load(folder)

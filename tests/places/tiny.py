@@ -4,9 +4,10 @@ import functools
 import string
 import tempfile
 
+import numpy as np
 import torch
 
-from citycast.places.model import Model
+from citycast.places.model import Model, resolve
 
 WORDS = "the in of is a and to from we went lives near town city school cafe bank park street hospital"
 VOCABULARY = [
@@ -43,3 +44,12 @@ def backbone(kind="bert"):
 @functools.cache
 def model():
     return Model.untrained(backbone())
+
+
+@functools.cache
+def text_model():
+    """The shipped ranker, with a tagger that finds nothing: for given spans, and for a plain table's own names."""
+    shipped = resolve("geolm")
+    silent = {"weight": np.zeros((3, 32), np.float32), "bias": np.array([9, 0, 0], np.float32)}
+    untrained = Model.untrained(backbone(), name="geolm").with_part("tags", silent, tagger_backbone=backbone())
+    return untrained.with_part("ranker", shipped.part("ranker"), cosine_weight=0.1)

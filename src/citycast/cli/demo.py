@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from citycast.cli import flows
+from citycast.cli import flows, places_match
 from citycast.cli import options as o
 
 app = typer.Typer(help="Run the main job on a simulated city.")
 app.command("flows")(flows.demo)
+app.command("places")(places_match.demo)
 
 
 @app.callback(invoke_without_command=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from citycast.cli import demo, flows, people
+from citycast.cli import demo, flows, people, places
 from citycast.errors import InputError
 from citycast.messages import log
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.add_typer(people.app, name="people")
 app.add_typer(flows.app, name="flows")
+app.add_typer(places.app, name="places")
 app.add_typer(demo.app, name="demo")
 
 

@@ -1,1 +1,39 @@
-"""What places are."""
+"""What places are: their vectors, types and matches, the zones that they describe, and their names in texts."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from citycast.places.classifying import classify
+    from citycast.places.describing import describe
+    from citycast.places.embedding import embed
+    from citycast.places.evaluation import evaluate
+    from citycast.places.fitting import fit
+    from citycast.places.matching import match
+    from citycast.places.model import Model, load
+    from citycast.places.text.geoparsing import geoparse
+
+__all__ = ["Model", "classify", "describe", "embed", "evaluate", "fit", "geoparse", "load", "match"]
+
+# Most of these need PyTorch, which takes seconds to import, and `describe` does not.
+_MODULES = {
+    "Model": "model",
+    "classify": "classifying",
+    "describe": "describing",
+    "embed": "embedding",
+    "evaluate": "evaluation",
+    "fit": "fitting",
+    "geoparse": "text.geoparsing",
+    "load": "model",
+    "match": "matching",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -62,7 +62,11 @@ class Encoder(nn.Module):
         self, backbone: str, weights: Mapping[str, Array] | None = None, *, rank: int = 0, offsets: bool = True
     ) -> None:
         super().__init__()
-        self.backbone, tokenizer = load_pretrained(backbone, "AutoModel", dtype=torch.float32)
+        # On short sequences, the fused attention's backward pass costs more than the plain one's.
+        attention = "eager" if rank else None
+        self.backbone, tokenizer = load_pretrained(
+            backbone, "AutoModel", dtype=torch.float32, attn_implementation=attention
+        )
         self.speller = Speller(tokenizer)
         if not hasattr(self.backbone, "embeddings"):
             raise InputError(f"{backbone} is a {type(self.backbone).__name__}; give a model of BERT's family.")

@@ -20,7 +20,7 @@ RANK = 16
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Each array is named `part.weight`. The parts are `encoder`, and any of `typing`, `tagger` and `ranker`."""
+    """An array's name begins with its part: `encoder`, and any of `typing`, `tagger`, `tags` and `ranker`."""
 
     name: str
     settings: Mapping[str, Any]

@@ -1,0 +1,1 @@
+"""GeoLM: finding the places in a text, and linking them to a gazetteer."""

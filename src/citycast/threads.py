@@ -9,9 +9,29 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from numba import config
+from numba.core import event
+
+from citycast.messages import log
 
 RANGES_PER_THREAD = 8
 Result = TypeVar("Result")
+
+
+class _FirstCompilation(event.Listener):
+    """Explains the wait. A kernel that is loaded from the cache raises no event."""
+
+    is_said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.is_said and started.data["dispatcher"].__module__.startswith("citycast."):
+            self.is_said = True
+            log.info("Compiling for this processor. Later runs will not wait for it.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
 
 
 def in_threads(kernel: Callable[..., Result], count: int, *arguments: Any) -> list[Result]:

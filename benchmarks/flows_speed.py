@@ -6,18 +6,17 @@ python -m benchmarks.flows_speed command SERIES   # the same with its backtest a
 python -m benchmarks.flows_speed count PEOPLE     # five weeks of their trips, from a CSV file
 """
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.people_speed import gib, seconds
+from benchmarks.measuring import CITYCAST, measured
+from benchmarks.people_speed import seconds
 from citycast import flows
 
 HOURS = pl.datetime_range(datetime(2024, 9, 2), datetime(2024, 9, 29, 23), "1h", eager=True).alias("time")
@@ -41,13 +40,6 @@ def peer():
     print(f"{ours * 1e3:.0f} ms, Chronos-2 {theirs:.1f} s: {theirs / ours:.0f} times")
 
 
-def measured(command):
-    """In a process of its own, so that the peak is the job's alone."""
-    began = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    print(f"{time.perf_counter() - began:.1f} s, peak {gib(usage):.2f} GiB" if status == 0 else "failed")
-
-
 def write_counts(series, path):
     import pyarrow.parquet as pq
 
@@ -57,7 +49,6 @@ def write_counts(series, path):
 
 
 def main(job, size=0):
-    citycast = Path(sys.executable).with_name("citycast")
     with tempfile.TemporaryDirectory() as folder:
         counts, trips = Path(folder, "counts.parquet"), Path(folder, "trips.csv")
         if job == "peer":
@@ -66,12 +57,12 @@ def main(job, size=0):
             # A child's peak starts from its parent's size, so the large simulation runs elsewhere.
             write = f"from citycast.simulate import city; city(people={size}).trips.write_csv({str(trips)!r})"
             subprocess.run([sys.executable, "-c", write], check=True)
-            measured([citycast, "flows", "count", trips, "--zones", "500m", "-o", counts])
+            print(measured([CITYCAST, "flows", "count", trips, "--zones", "500m", "-o", counts]))
         else:
             write_counts(size, counts)
             library = "import sys; from citycast import flows; flows.forecast(sys.argv[1], '24h')"
-            command = [citycast, "-q", "flows", "forecast", counts, "--horizon", "24h", "-o", Path(folder, "out")]
-            measured({"library": [sys.executable, "-c", library, counts], "command": command}[job])
+            command = [CITYCAST, "-q", "flows", "forecast", counts, "--horizon", "24h", "-o", Path(folder, "out")]
+            print(measured({"library": [sys.executable, "-c", library, counts], "command": command}[job]))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python training/geolm.py TEXTS GAZETTEER -o src/citycast/places/weights/geolm
 
 TEXTS has the folders lgl and geowebnews (docs.parquet, mentions.parquet) and wiki_leads.parquet. Every eighth text is
-held out of the encoders' training, and the scores on those are printed. --stages runs some stages on the model in -o.
+for validation, except in the tagger's last pass. --stages runs some of the stages on the model that is in -o.
 """
 
 import argparse
@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 from citycast.learning.loop import Plan
-from citycast.places.evaluation import evaluate
 from citycast.places.model import Model, load
 from citycast.places.text import geolm
 from citycast.places.text.corpus import Corpus, read_corpus
@@ -27,7 +26,7 @@ from citycast.places.text.tagging import find_spans
 BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 TAGGER_BACKBONE = "dslim/distilbert-NER"
 HELD_OUT = 8
-STAGES = ("encoder", "tagger", "ranker")
+STAGES = ("tagger", "encoder", "ranker")
 
 
 def corpora(folder: Path) -> tuple[Corpus, Corpus, Corpus]:
@@ -39,16 +38,15 @@ def corpora(folder: Path) -> tuple[Corpus, Corpus, Corpus]:
     return lgl, news, read_corpus(leads["text"], leads)
 
 
-def with_tagger(model: Model, lgl: Corpus, news: Corpus, writer: Writer, epochs: float = 3) -> Model:
+def with_tagger(model: Model, lgl: Corpus, news: Corpus, writer: Writer) -> Model:
     """GeoWebNews comes last, since the tagger follows its rules: unlike LGL, it marks buildings and campuses too."""
     generator = np.random.default_rng(0)
     generated = writer.corpus([writer.namesakes(generator, 1)[0] for _ in range(300)], generator)
     training, checks = news.every(HELD_OUT, others=True), news.every(HELD_OUT)
     first = lgl.every(HELD_OUT, others=True) + generated + training
-    model = geolm.tune_tagger(model, first, checks, Plan(max_steps=10_000, learning_rate=6e-4), epochs=epochs / 3)
-    return geolm.tune_tagger(
-        model, training, checks, Plan(max_steps=10_000, learning_rate=4e-4, seed=1), epochs=epochs * 2 / 3
-    )
+    model = geolm.tune_tagger(model, first, checks, Plan(max_steps=10_000, learning_rate=6e-4), epochs=1)
+    model = geolm.tune_tagger(model, training, checks, Plan(max_steps=10_000, learning_rate=4e-4, seed=1), epochs=2)
+    return geolm.tune_tagger(model, news, checks, Plan(max_steps=10_000, learning_rate=4e-4, seed=2), epochs=1.5)
 
 
 def with_ranker(model: Model, news: Corpus, leads: Corpus, writer: Writer) -> Model:
@@ -57,7 +55,7 @@ def with_ranker(model: Model, news: Corpus, leads: Corpus, writer: Writer) -> Mo
     for others, found in ((True, lessons), (False, checks)):
         found += lessons_of(news.every(HELD_OUT, others=others), writer.gazetteer)
         part = leads.every(HELD_OUT, others=others)
-        context = list(map(joined, part.spans(), find_spans(part.texts, model)))
+        context = list(map(joined, part.spans(), find_spans([text[:700] for text in part.texts], model)))
         found += lessons_of(part, writer.gazetteer, context, weight=0.5)
     return train_ranker(model, lessons, checks)
 
@@ -88,9 +86,6 @@ def main() -> None:
     if "ranker" in options.stages:
         model = with_ranker(model, lgl + news, leads, Writer(gazetteer))
         model.save(options.output)
-    for name, corpus in (("LGL", lgl), ("GeoWebNews", news)):
-        held = corpus.every(HELD_OUT)
-        print(name, evaluate(held.texts, truth=held.mentions, gazetteer=gazetteer, model=model).rows())
 
 
 if __name__ == "__main__":

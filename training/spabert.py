@@ -1,7 +1,7 @@
 """Train the adapters and the typing head of `spabert`, the default model of places.
 
     python training/spabert.py POIS -o trial --leave-out washington_dc
-    python training/spabert.py POIS -o src/citycast/places/weights/spabert --start-from trial --steps 250
+    python training/spabert.py POIS -o src/citycast/places/weights/spabert --start-from trial --steps 160 --even
 
 POIS has a Parquet file for each region: name, lat, lon and, where known, OpenStreetMap's `tag`. Settings are chosen on
 the region that the first command leaves out. The head learns the tags, which teach more than the nine classes do.
@@ -21,6 +21,7 @@ from citycast.places.reading import read_places
 
 BACKBONE = "intfloat/e5-small-v2"
 FEWEST_NAMES_A_TAG = 25
+ROWS_OF_A_CITY = 7000
 OTHER = "other"
 
 
@@ -46,10 +47,14 @@ def main() -> None:
     parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="a model to go on tuning")
     parser.add_argument("--pretraining-steps", type=int, default=150)
     parser.add_argument("--steps", type=int, default=900)
+    parser.add_argument("--even", action="store_true", help="use no more of a large region than of a city")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
     tables, classes = labelled_regions(options.pois)
+    if options.even:
+        kept = pl.when(pl.int_range(pl.len()).shuffle(0) < ROWS_OF_A_CITY).then("type")
+        tables = {name: table.with_columns(type=kept) for name, table in tables.items()}
     regions = [read_places(table) for name, table in tables.items() if name not in options.leave_out]
     if options.start_from:
         model = load(options.start_from)

@@ -84,9 +84,9 @@ class Encoder(nn.Module):
         if weights:
             load_weights(self, weights)
         self.device = best_device()
-        self.bfloat16 = self.width > WIDEST_IN_FLOAT32 and has_fast_bfloat16(self.device)
+        self.in_bfloat16 = self.width > WIDEST_IN_FLOAT32 and has_fast_bfloat16(self.device)
         for layer in self.backbone.modules():
-            if self.bfloat16 and isinstance(layer, nn.Linear) and not layer.weight.requires_grad:
+            if self.in_bfloat16 and isinstance(layer, nn.Linear) and not layer.weight.requires_grad:
                 layer.bfloat16()
         self.to(self.device).eval()
 
@@ -99,7 +99,7 @@ class Encoder(nn.Module):
         """The last layer, as [sequence, piece, width]."""
         words = self.backbone.get_input_embeddings()(batch.ids)
         places = self.spatial_weight * spatial_embedding(batch.offsets, words.shape[-1])
-        with mixed_precision(self.device, self.bfloat16):
+        with mixed_precision(self.device, self.in_bfloat16):
             hidden: Tensor = self.backbone(
                 inputs_embeds=words + places + self.segments[batch.segments],
                 attention_mask=batch.is_real,

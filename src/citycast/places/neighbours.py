@@ -27,7 +27,7 @@ class Neighbours:
     def __init__(self, places: Places, among: Array | None = None) -> None:
         self.places = places
         self.points = in_space(places.x, places.y, places.geographic)
-        self.is_located = np.isfinite(self.points).all(-1)
+        self.is_located = np.isfinite(places.x)
         self.name_ids = places.name.str.to_lowercase().rank("dense").fill_null(0).to_numpy()
         self.members = np.flatnonzero(self.is_located & (self.name_ids > 0 if among is None else among))
         self.tree = cKDTree(self.points[self.members])

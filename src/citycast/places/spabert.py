@@ -83,7 +83,7 @@ def pretrain(model: Model, regions: Sequence[Places], plan: Plan) -> Model:
             nn.ModuleList([encoder, head]),
             batch_loss,
             lambda: head.loss(encoder, checks, np.random.default_rng(0)).item(),
-            replace(plan, bfloat16=encoder.bfloat16),
+            replace(plan, bfloat16=encoder.in_bfloat16),
         )
     return model.with_part("encoder", trained_weights_of(encoder)).with_part("typing", {}, labels=[], classes=[])
 

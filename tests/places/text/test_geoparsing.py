@@ -11,11 +11,12 @@ from typer.testing import CliRunner
 
 from citycast import InputError, places
 from citycast.cli.main import app
+from citycast.learning.loop import Plan
 from citycast.places.text import geoparsing, tagging
 from citycast.places.text.corpus import read_corpus, read_texts
 from citycast.places.text.gazetteers import open_gazetteer
 from citycast.places.text.generated import Writer
-from citycast.places.text.geolm import TEMPERATURE, contrastive_loss
+from citycast.places.text.geolm import TEMPERATURE, contrastive_loss, tune_tagger
 from citycast.places.text.scores import link_scores, span_scores
 from tests.places import tiny
 from tests.places.text import made_up
@@ -39,10 +40,11 @@ def fitted(tmp_path_factory):
     folder, corpus = tmp_path_factory.mktemp("geolm"), generated(300, 0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("citycast.places.fitting.GENERATED_TEXTS", 20)
-        patch.setattr("citycast.places.fitting.TAGGING_EPOCHS", 8)
-        options = {"gazetteer": GAZETTEER, "backbone": tiny.backbone(), "max_steps": 40}
+        options = {"gazetteer": GAZETTEER, "backbone": tiny.backbone(), "max_steps": 25}
         places.fit(corpus.texts, mentions=corpus.mentions, **options).save(folder)
-    return places.load(folder)
+    # A random backbone needs a faster rate than a pretrained one does.
+    plan = Plan(max_steps=80, learning_rate=2e-2)
+    return tune_tagger(places.load(folder), corpus, generated(20, 9), plan, epochs=10)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ Massachusetts: ma mass; Michigan: mi mich; Minnesota: mn minn; Mississippi: ms m
 Nebraska: ne neb nebr; Nevada: nv nev; New Hampshire: nh; New Jersey: nj; New Mexico: nm; New York: ny;
 North Carolina: nc; North Dakota: nd; Ohio: oh; Oklahoma: ok okla; Oregon: or ore; Pennsylvania: pa penn;
 Rhode Island: ri; South Carolina: sc; South Dakota: sd; Tennessee: tn tenn; Texas: tx tex; Utah: ut; Vermont: vt;
-Virginia: va; Washington: wa wash washingtondc dc; West Virginia: wv wva; Wisconsin: wi wis wisc; Wyoming: wy wyo;
+Virginia: va; Washington: wa wash; West Virginia: wv wva; Wisconsin: wi wis wisc; Wyoming: wy wyo;
 Alberta: ab alta; British Columbia: bc; Manitoba: mb; New Brunswick: nb; Newfoundland and Labrador: nl newfoundland;
 Nova Scotia: ns; Ontario: on ont; Prince Edward Island: pei; Quebec: qc que; Saskatchewan: sk sask;
 New South Wales: nsw; Queensland: qld; South Australia: sa; Tasmania: tas; Victoria: vic; Western Australia: wa;
@@ -21,6 +21,7 @@ North Korea: dprk; South Korea: korea republicofkorea; Russia: russianfederation
 Vatican: holysee vaticancity; Czechia: czechrepublic; Myanmar: burma; Ivory Coast: côtedivoire cotedivoire;
 Turkey: türkiye turkiye; Eswatini: swaziland; North Macedonia: macedonia; Bosnia and Herzegovina: bosnia;
 Trinidad and Tobago: trinidad; Palestinian Territory: palestine; Gaza Strip: gaza; Timor Leste: easttimor;
+Washington: washingtondc dc; Washington, D.C.: dc; District of Columbia: dc;
 New York City: nyc ny newyork; Los Angeles: la; San Francisco: sf; Philadelphia: phila philly; Las Vegas: vegas
 """
 _DEMONYMS = """

@@ -16,10 +16,13 @@ from citycast.space.distance import in_space
 MOST_CANDIDATES, MOST_POPULOUS = 80, 40
 NAMES_A_PASSAGE = 40
 NEAR_M = (20_000, 80_000, 300_000)
+RULED_OUT = 21
+"""The feature that is above zero where a qualifier contradicts the candidate."""
 REACH = 60
 """Characters on each side of a name that are searched for cues."""
 
 _QUALIFIES = re.compile(r"\s*[,(]\s*(?:in )?|\s+in\s+(?:the )?")
+_LIST = re.compile(r", [^,.;]+,? (?:and|or) [A-Z]")
 _IS_A = r"(?:\s*\([^)]*\))?,? (?:is|was) (?:an?|the) (?:[\w-]+ ){0,2}?"
 _STREET = "street|st|road|rd|avenue|ave|drive|lane|boulevard|blvd|way|highway|square|park|river|creek|lake|field|center"
 # Each is sought before the name, in it, and after it.
@@ -116,7 +119,12 @@ class Passage:
         fits = (within * qualified_by).max(1)
         cues = np.array([_cues(self.text, name.spans) for name in self.names])[name_of]
         guess = self.first_guess()
+        # "Paris, Ohio" rules out every other Paris; "Paris, Ohio and Japan" is a list.
+        is_state = np.isin(kind[starts], (Kind.COUNTRY, Kind.ADMIN1)) & (self.matches[starts] != Match.PART)
+        is_listed = np.array([any(_LIST.match(self.text, end) for _, end in name.spans) for name in self.names])
+        is_ruled_out = (qualified_by & is_state).any(1) & (fits == 0) & (kind > Kind.ADMIN1) & ~is_listed[name_of]
         columns = [
+            3 * is_ruled_out,
             size / 5 - 2,
             size == 0,
             (size - np.maximum.reduceat(size, starts)[name_of]) / 4,

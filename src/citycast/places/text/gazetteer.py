@@ -91,11 +91,14 @@ class Gazetteer:
         is_well_known = (pl.col("population") >= WELL_KNOWN_POPULATION) | (pl.col("kind") <= Kind.ADMIN1)
         is_plausible = (
             (way == Match.OWN)
-            | (way.is_in([Match.TRIMMED, Match.PART]) & match.is_in([Match.OWN, Match.BARE]))
-            | (is_well_known & ((match == Match.OWN) | (way == Match.PART)))
+            | ((way == Match.TRIMMED) & match.is_in([Match.OWN, Match.BARE]))
+            | ((is_well_known | (way == Match.PART)) & (match == Match.OWN))
             | ((pl.col("kind") == Kind.COUNTRY) & (way != Match.STEM))
         )
-        found = found.filter(is_plausible).with_columns(
+        # "Guernsey County" is not Guernsey where a county has that very name.
+        is_named_region = (way == Match.OWN) & (match == Match.OWN) & (pl.col("kind") <= Kind.ADMIN2)
+        is_needless = (way == Match.TRIMMED) & is_named_region.any().over("phrase")
+        found = found.filter(is_plausible & ~is_needless).with_columns(
             match=pl.when(way == Match.OWN).then(match).otherwise(way),
             length=pl.when(way == Match.PART).then(pl.col("spelling").str.len_chars()).otherwise(1000),
         )

@@ -47,8 +47,8 @@ class Pairs:
     def __init__(self, corpus: Corpus, gazetteer: Gazetteer, writer: Writer) -> None:
         self.gazetteer, self.writer, self.texts = gazetteer, writer, corpus.texts
         linked = corpus.mentions.with_columns(row=gazetteer.rows_of(corpus.mentions["geonameid"]))
-        linked = linked.filter(pl.col("row") >= 0).group_by("row", maintain_order=True)
-        self.real = linked.agg(pl.concat_list("doc", "start", "end")).rows()
+        by_entry = linked.filter(pl.col("row") >= 0).group_by("row", maintain_order=True)
+        self.real = by_entry.agg(pl.concat_list("doc", "start", "end")).rows()
 
     def draw(self, generator: np.random.Generator, speller: Speller) -> tuple[list[Pieces], list[Pieces]]:
         chosen: dict[int, Mention] = {}

@@ -11,22 +11,20 @@ from citycast.places.text.gazetteer import CELLS_A_DEGREE, CELLS_A_ROW, LEVELS, 
 from citycast.places.text.spellings import GENERIC_ENDS, Match, keys_of
 from citycast.tables.output import replacing_files
 
-SCHEMA = pl.Schema(
-    {
-        "geonameid": pl.Int64,
-        "name": pl.String,
-        "alternate_names": pl.List(pl.String),
-        "demonyms": pl.List(pl.String),
-        "lat": pl.Float64,
-        "lon": pl.Float64,
-        "feature_class": pl.String,
-        "feature_code": pl.String,
-        "country": pl.String,
-        "admin1": pl.String,
-        "admin2": pl.String,
-        "population": pl.Int64,
-    }
-)
+SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
+    "geonameid": pl.Int64,
+    "name": pl.String,
+    "alternate_names": pl.List(pl.String),
+    "demonyms": pl.List(pl.String),
+    "lat": pl.Float64,
+    "lon": pl.Float64,
+    "feature_class": pl.String,
+    "feature_code": pl.String,
+    "country": pl.String,
+    "admin1": pl.String,
+    "admin2": pl.String,
+    "population": pl.Int64,
+}
 ENTRIES_AT_A_TIME = 500_000
 FILES = ("entries.arrow", "keys.arrow")
 _KINDS = {

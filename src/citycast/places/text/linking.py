@@ -82,7 +82,7 @@ def rival_cosines(
     """For each passage, its groups of close rivals, and their cosines with the first mention of their name."""
     rivals = [ranker.doubtful(own, passage) for passage, own in zip(parts, logits, strict=True)]
     groups = [(passage, members) for passage, own in zip(parts, rivals, strict=True) for members in own]
-    mentions = [(passage.text, *passage.names[passage.name_of[members[0]]].spans[0]) for passage, members in groups]
+    mentions = [(passage.text, *passage.names[int(passage.name_of[own[0]])].spans[0]) for passage, own in groups]
     rows = [passage.rows[members] for passage, members in groups]
     found = iter(cosines(mentions, rows, parts[0].gazetteer, model.encoder) if groups else [])
     return [(own, [next(found) for _ in own]) for own in rivals]

@@ -8,13 +8,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.places.text.clues import Passage
+from citycast.places.text.clues import RULED_OUT, Passage
 from citycast.space.distance import metres_between
 
 ROUNDS = 2
 MOST_COMPARED = 3
 DOUBTFUL_SHARE = 0.1
 """A candidate at least this likely beside the best goes through the encoder."""
+RULED_OUT_PENALTY = 6
+"""Training texts seldom contradict a name's only candidate, so the network alone would not dare to drop it."""
 NEAR_BONUSES = ((8.0, 250_000), (3.0, 2_000))
 """Logits at the point `near` itself, and the metres at which half of them is left."""
 
@@ -41,7 +43,8 @@ def logits_of(
     logits = passage.first_guess() + bonus
     for number in range(rounds):
         chances = chances_of(logits, passage, may_be_absent=not passage.gazetteer.is_own)
-        logits = round_logits(passage.features(chances), weights, number) + bonus
+        features = passage.features(chances)
+        logits = round_logits(features, weights, number) + bonus - RULED_OUT_PENALTY * (features[:, RULED_OUT] > 0)
     return np.asarray(logits)
 
 

@@ -28,7 +28,7 @@ NAMES_A_BATCH = 256
 SAME_PLACE_M = 15_000
 """Where the true entry is not in the gazetteer, a namesake this near to it is right."""
 COSINE_SCALE = 10
-GENERATED_TEXTS, GENERATED_WEIGHT, WITHHELD_SHARE = 2500, 0.25, 0.12
+GENERATED_TEXTS, GENERATED_WEIGHT, WITHHELD_SHARE = 2500, 0.25, 0.2
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def train_ranker(model: Model, lessons: Sequence[Lesson], checks: Sequence[Lesso
     """The cosine's weight is fitted on `checks`, which the encoder must not have been trained on."""
     weights: dict[str, Array] = {}
     for number in range(ranker.ROUNDS):
-        network = _trained(*(_Names(part, weights, number) for part in (lessons, checks)), steps)
+        network = _trained(_Names(lessons, weights, number), _Names(checks, weights, number), steps)
         weights |= {f"{number}.{name}": value for name, value in weights_of(network).items()}
     return model.with_part("ranker", weights, cosine_weight=_cosine_weight(model, weights, checks))
 
@@ -166,5 +166,6 @@ def _cosine_weight(model: Model, weights: Mapping[str, Array], checks: Sequence[
 
     if not (found := list(cases())):
         return 0.0
-    of_logits, of_cosines = best_blend(*map(np.array, zip(*found, strict=True)), usual=np.array([1.0, 0.0]))
+    scores, truth = map(np.array, zip(*found, strict=True))
+    of_logits, of_cosines = best_blend(scores, truth, np.array([1.0, 0.0]))
     return float(max(COSINE_SCALE * of_cosines / max(of_logits, 1), 0))

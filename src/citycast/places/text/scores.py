@@ -48,7 +48,8 @@ def link_scores(links: pl.DataFrame, ranked: pl.DataFrame, corpus: Corpus, liste
     for rank in RANKS:
         yield f"R@{rank}", "all", _share((ranks <= rank).fill_null(False)), len(ranks)
     located = both.drop_nulls(["lat", "lon"])
-    metres = metres_between(*(located[name].to_numpy() for name in ("lon", "lat", "lon_found", "lat_found")), True)
+    lon, lat, found_lon, found_lat = (located[name].to_numpy() for name in ("lon", "lat", "lon_found", "lat_found"))
+    metres = metres_between(lon, lat, found_lon, found_lat, True)
     for kilometres in KILOMETRES:
         yield f"within {kilometres} km", "all", _share(pl.Series(metres <= 1000 * kilometres)), len(metres)
 

@@ -46,6 +46,13 @@ _SHORT_FORMS = {
 _COMPASS = {"N": "North", "S": "South", "E": "East", "W": "West"}
 _DEMONYM_ENDINGS = ("ian", "ean", "an", "n", "i", "ese", "nese", "er", "ite", "ish", "ic", "ine", "lese", "")
 _PLACE_ENDINGS = ("", "a", "e", "o", "y", "ia", "ium", "istan", "stan", "s", "ines", "i", "land")
+_PLAIN_NOUNS = re.findall(
+    r"\w+",
+    "University College School Academy Institute Bank Union Federal National International Central Center Centre "
+    "Church Temple Hospital Airport Station Hotel Hall House Council Street Avenue Road Highway Park Square River Lake "
+    "Creek Valley Beach Bay Island Mountain North South East West Eastern Western Northern Southern New Old Saint St.",
+)
+"""Each is also the name of some village, which a longer name that holds the word does not mean."""
 MOST_WORDS = 10
 
 
@@ -82,5 +89,5 @@ def other_spellings(phrase: str) -> Iterator[tuple[str, Match]]:
     words = phrase.split()[:MOST_WORDS]
     for first in range(len(words)):
         for stop in range(first + 1, len(words) + (first > 0)):
-            if words[first][0].isupper() and words[stop - 1][0].isupper():
+            if all(word[0].isupper() and word not in _PLAIN_NOUNS for word in (words[first], words[stop - 1])):
                 yield " ".join(words[first:stop]), Match.PART

@@ -1,6 +1,7 @@
 """Toponym recognition: B, I or O for each word, a sentence at a time."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +18,11 @@ from citycast.places.sequences import Pieces, Speller
 OUTSIDE, BEGINS, INSIDE = range(3)
 LONGEST_WINDOW, MARGIN = 160, 16
 """In pieces. A longer sentence is read in windows that overlap by two margins."""
+LEAST_CHANCE, NEGLIGIBLE = 0.4, 0.01
+"""F1 is best when a name is kept whose chance is about half of the F1."""
+INSIDE_ODDS = 2
+"""Words are tagged one by one, so a long name's chance is a product that understates it."""
+MOST_WORDS = 14
 Span = tuple[int, int]
 
 # A full stop ends no sentence after an initial or a short capitalised word: U.S. Army, St. Louis, Calif. Gov. Brown.
@@ -30,6 +36,7 @@ _OPENERS = (
     "The|Their|Then|There|These|They|This|Those|To|We|What|When|While|With|Yet|You"
 )
 _PLAIN_WORDS = re.compile(rf"^\W*(?:{_OPENERS})\b|\bI\b")
+_NAME = re.compile(r"\w(.*[\w.\u0300-\u036f])?", re.DOTALL)
 _SHOUTED = re.compile(r"\b[A-Z]{2,4}(?= [A-Z]{5,}\b)|\b[A-Z]{5,}(?: [A-Z]{2,}\b)*\b")
 
 
@@ -86,7 +93,7 @@ def find_spans(texts: Sequence[str], model: Model) -> list[list[Span]]:
         of_pieces = np.tile(np.eye(3, dtype=np.float32)[OUTSIDE], (len(reading.ids), 1))
         for first, _, keep_from, keep_to in reading.windows:
             of_pieces[keep_from:keep_to] = next(chances)[1 + keep_from - first : 1 + keep_to - first]
-        found.append(list(_spans(text, reading, of_pieces[reading.words[:-1]])))
+        found.append(_spans(text, reading, of_pieces[reading.words[:-1]]))
     return found
 
 
@@ -107,14 +114,31 @@ def _windows(first: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
         yield max(begin - MARGIN, first), min(begin + kept + MARGIN, stop), begin, min(begin + kept, stop)
 
 
-def _spans(text: str, reading: Reading, chances: Array) -> Iterator[Span]:
-    """A name goes on while its next word is likelier inside than not. One that begins unsurely is a fragment."""
-    is_name = chances[:, OUTSIDE] < 0.5
-    goes_on = is_name & np.append(False, is_name[:-1]) & (chances[:, INSIDE] > chances[:, BEGINS])
-    stops = np.append(np.flatnonzero(~goes_on), len(goes_on))
-    for first in np.flatnonzero(is_name & ~goes_on):
-        stop = stops[np.searchsorted(stops, first, "right")]
-        start, end = int(reading.offsets[reading.words[first], 0]), int(reading.offsets[reading.words[stop] - 1, 1])
-        name = re.search(r"\w(?:.*\w)?[\u0300-\u036f]*\.?", text[start:end], re.DOTALL)
-        if name and name[0] != name[0].lower() and chances[first, BEGINS] > 0.25:
-            yield start + name.start(), start + name.end()
+def _spans(text: str, reading: Reading, chances: Array) -> list[Span]:
+    """The likeliest names that do not overlap. A phrase's chance is averaged with its others in the text."""
+    candidates = list(_candidates(text, reading, chances))
+    of_phrases = defaultdict(list)
+    for chance, start, end in candidates:
+        of_phrases[text[start:end]].append(chance)
+    means = {phrase: sum(own) / len(own) for phrase, own in of_phrases.items()}
+    spans, is_taken = [], np.zeros(len(text), bool)
+    for chance, start, end in sorted((((c + means[text[a:b]]) / 2, a, b) for c, a, b in candidates), reverse=True):
+        if chance >= LEAST_CHANCE and not is_taken[start:end].any():
+            is_taken[start:end] = True
+            spans.append((start, end))
+    return sorted(spans)
+
+
+def _candidates(text: str, reading: Reading, chances: Array) -> Iterator[tuple[float, int, int]]:
+    """Runs of words with the chance that a name begins at the first, goes on to the last, and ends there."""
+    leaning = chances * (1, 1, INSIDE_ODDS)
+    outside, begins, inside = np.vstack([leaning / leaning.sum(1, keepdims=True), (1, 0, 0)]).T
+    starts, ends = reading.offsets[reading.words[:-1], 0].tolist(), reading.offsets[reading.words[1:] - 1, 1].tolist()
+    opens = begins + inside * np.roll(outside, 1)
+    for first in np.flatnonzero(opens > NEGLIGIBLE).tolist():
+        chance, last = opens[first], first
+        while chance > NEGLIGIBLE:
+            if _NAME.fullmatch(phrase := text[starts[first] : ends[last]]) and phrase != phrase.lower():
+                yield chance * (1 - inside[last + 1]), starts[first], ends[last]
+            last += 1
+            chance *= inside[last] if last - first < MOST_WORDS else 0

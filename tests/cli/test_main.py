@@ -36,6 +36,12 @@ def test_stays_and_timelines_are_private_tables(citycast, tmp_path):
     assert (tmp_path / "stays.csv").stat().st_mode & 0o077 == 0
 
 
+def test_the_main_job_takes_a_scheduler_whose_workers_are_in_another_folder(dask_client, citycast):
+    line = "people forecast records.csv --model habit --days 1 --samples 2"
+    assert citycast(f"{line} -o here") == citycast(f"{line} -o there --scheduler {dask_client.scheduler.address}") == 0
+    assert pl.read_parquet("there/private/od.parquet").equals(pl.read_parquet("here/private/od.parquet"))
+
+
 def test_a_fitted_model_is_saved_and_scored(citycast, capsys):
     assert citycast("people fit records.csv --model markov -o kept") == 0
     assert citycast("people evaluate records.csv --model kept") == 0

@@ -23,8 +23,8 @@ from citycast.tables.values import parse_ids, parse_numbers
 _ROLES = {
     "name": "place_name poi_name venue_name location_name business_name site_name stop_name station_name feature_name "
     "title label venue poi place",
-    "lat": " ".join(LATITUDE) + " stop_lat @lat",
-    "lon": " ".join(LONGITUDE) + " stop_lon @lon",
+    "lat": " ".join(LATITUDE) + " stop_lat",
+    "lon": " ".join(LONGITUDE) + " stop_lon",
     "x": "easting x_m point_x",
     "y": "northing y_m point_y",
     "geometry": "geom the_geom wkt wkb wkb_geometry",
@@ -111,7 +111,9 @@ def _user_rows(source: Source, named: Mapping[str, str] | None, summary: Summary
         summary.source = describe(tables)
         if all(table.is_longitude_latitude for table in tables):
             # Row numbers are how results point into a frame or a Parquet file, so even its empty rows stay.
-            is_exact = [not Path(table.name).is_file() or table.name.endswith(("parquet", ".pq")) for table in tables]
+            is_exact = [
+                not Path(table.name).is_file() or table.name.lower().endswith(("parquet", ".pq")) for table in tables
+            ]
             numbered = [
                 {name: name for name in table.columns} | ({" row": pl.int_range(pl.len())} if exact else {})
                 for table, exact in zip(tables, is_exact, strict=True)

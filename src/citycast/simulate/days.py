@@ -9,6 +9,7 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import require_between
+from citycast.simulate.venues import named_places
 from citycast.space.calendars import is_holiday
 from citycast.space.distance import METRES_PER_DEGREE
 
@@ -18,6 +19,7 @@ FIRST_DAY = date(2024, 1, 29)
 HALF_WIDTH_M = 10_000
 DISTRICTS_ACROSS = 4
 VENUES = 400
+SUBURBAN_PLACES = 300
 FAVOURITES = 6
 RESIDENTS_PER_PHONE = 200
 FIX_ERROR_M = 20
@@ -33,6 +35,10 @@ class City:
     """`start_time`, `end_time`, and `start_` and `end_` each of `lat`, `lon` and `zone`."""
     districts: pl.DataFrame
     """`area`, `name`, `lat`, `lon`, `population`, and `geometry` as WKT."""
+    places: pl.DataFrame
+    """`name`, `type`, `address`, `lat`, `lon`: a map of the venues, and of schools and the like among the homes."""
+    listings: pl.DataFrame
+    """`name`, `address`, `place`, `lat`, `lon`: a sloppier source. `place` is the row of `places`, if it has one."""
 
 
 def city(*, people: int = 2000, days: int = 35, seed: int = 0, first_day: date = FIRST_DAY) -> City:
@@ -43,7 +49,7 @@ def city(*, people: int = 2000, days: int = 35, seed: int = 0, first_day: date =
     hubs = np.concatenate([[0j], _scatter(generator, 0, 4500, 4)])
     homes = _scatter(generator, hubs[generator.integers(len(hubs), size=people)], 2600, people)
     venues = _scatter(generator, hubs[generator.choice(len(hubs), VENUES, p=[0.4] + [0.15] * 4)], 1600, VENUES)
-    spots, minutes, activities = _diaries(generator, homes, venues, first_day, days)
+    spots, minutes, activities, pull = _diaries(generator, homes, venues, first_day, days)
 
     person = np.repeat(np.arange(people), spots[0].size)
     spot, start, activity = spots.ravel(), minutes.ravel(), activities.ravel()
@@ -63,6 +69,9 @@ def city(*, people: int = 2000, days: int = 35, seed: int = 0, first_day: date =
     for side, at in (("start", spot), ("end", following)):
         trips |= {f"{side}_{name}": values for name, values in {**_degrees(at), "zone": _district(at)}.items()}
     stay, minute, fix = _fixes(generator, person, start, end, spot, people, days)
+    own = np.random.default_rng([seed, 1])
+    suburbs = _scatter(own, own.choice(hubs, SUBURBAN_PLACES), 2600, SUBURBAN_PLACES)
+    places, places_at, listings, listings_at = named_places(own, venues, pull, suburbs)
     return City(
         pings=pl.DataFrame({"person": names.gather(person[stay]), "time": times(minute), **_degrees(fix)}).sort(
             "person", "time"
@@ -70,6 +79,8 @@ def city(*, people: int = 2000, days: int = 35, seed: int = 0, first_day: date =
         stays=pl.DataFrame({**stays, "activity": pl.Series(["home", "work", "errand"]).gather(activity)}),
         trips=pl.DataFrame(trips).filter(goes_on).with_columns(pl.col("^.*_zone$").cast(pl.String)).sort("start_time"),
         districts=_districts(homes),
+        places=places.with_columns(**_degrees(places_at)),
+        listings=listings.with_columns(**_degrees(listings_at)),
     )
 
 
@@ -94,8 +105,11 @@ def _chosen_venues(
 
 def _diaries(
     generator: np.random.Generator, homes: Array, venues: Array, first_day: date, days: int
-) -> tuple[Array, Array, Array]:
-    """[person, day, 8] spots, minutes of arrival and activities. A step that is not taken repeats the spot before."""
+) -> tuple[Array, Array, Array, Array]:
+    """[person, day, 8] spots, minutes of arrival and activities, and each venue's pull.
+
+    A step that is not taken repeats the spot before.
+    """
     people, shape = len(homes), (len(homes), days)
     dates = [date.fromordinal(first_day.toordinal() + day) for day in range(days)]
     weekday = np.array([day.weekday() for day in dates])
@@ -148,7 +162,7 @@ def _diaries(
     arrivals *= np.minimum(1, 1425 / arrivals[..., -1:])
     spots = np.stack(steps, -1)
     activities = np.where(spots == home[..., None], 0, np.where(works[..., None] & (spots == jobs[..., None]), 1, 2))
-    return spots, arrivals + 1440 * np.arange(days)[:, None], activities
+    return spots, arrivals + 1440 * np.arange(days)[:, None], activities, pull
 
 
 def _fixes(

@@ -1,0 +1,38 @@
+"""The simulated city's places, classified, matched and described. Its tables are kept as examples of the input."""
+
+from pathlib import Path
+
+import polars as pl
+
+from citycast import places, simulate
+from citycast.places.matching.scores import match_scores
+from citycast.report.parts import percent
+from citycast.tables.output import replacing_files, write_table
+
+UNTYPED_EVERY = 3
+
+
+def demo_places(out: Path, seed: int = 0, model: str | None = None) -> str:
+    city = simulate.city(people=1, days=1, seed=seed)
+    given = city.places.with_columns(type=pl.when(pl.int_range(pl.len()) % UNTYPED_EVERY > 0).then("type"))
+    listings = city.listings.drop("place")
+    typed = places.classify(given, model=model)
+    pairs = places.match(given, listings, model=model)
+    areas = places.describe(typed, zones=city.districts)
+    tables = {"simulated_places": given, "simulated_listings": listings, "classified": typed, "matches": pairs}
+    with replacing_files(out) as draft:
+        for name, table in (tables | {"areas": areas}).items():
+            write_table(table, draft / f"{name}.csv")
+
+    is_right = (typed["type"] == city.places["type"]).filter(given["type"].is_null())
+    scores = match_scores(pairs, city.listings.with_row_index("right").rename({"place": "left"}))
+    busiest = areas.row(areas["places"].arg_max(), named=True)
+    return (
+        f"This city is simulated, and its names are easier than real ones.\n"
+        f"Filled in {len(is_right):,} missing types, {percent(int(is_right.sum()) / len(is_right))} of them rightly: "
+        f"{out / 'classified.csv'}\n"
+        f"Matched {len(pairs):,} listings to the map, with precision {scores['precision']:.2f} and recall "
+        f"{scores['recall']:.2f}: {out / 'matches.csv'}\n"
+        f"Described {len(areas)} districts: {out / 'areas.csv'}\n"
+        f"{busiest['name']}: {busiest['description']}"
+    )

@@ -1,0 +1,25 @@
+"""From two files of places to one table of pairs, which carries each source's own ids and columns."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from citycast.messages import counted
+from citycast.places.matching import match
+from citycast.places.reading import read_places
+from citycast.places.writing import write_places
+from citycast.tables.output import check_table_path
+
+
+def match_places(files: Sequence[str], out: Path, columns: Sequence[Mapping[str, str]], **options: Any) -> str:
+    """Write the table `out`, and return what to tell the user. `options` are those of `places.match`."""
+    check_table_path(out, inputs=files)
+    left, right = (read_places(file, columns=named) for file, named in zip(files, columns, strict=True))
+    pairs = match(left, right, **options).drop("left_name", "right_name")
+    sides = {"left": left, "right": right}
+    own = [table.rows[pairs[side]].select(pl.all().name.prefix(f"{side}_")) for side, table in sides.items()]
+    write_places(pairs.hstack(own[0]).hstack(own[1]), out)
+    found = " and ".join(f"{pairs[side].n_unique():,} of the {len(table):,} {side}" for side, table in sides.items())
+    return f"Wrote {counted(len(pairs), 'candidate' if 'rank' in pairs.columns else 'pair')} to {out}: {found} rows"

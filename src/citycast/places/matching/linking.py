@@ -1,0 +1,131 @@
+"""`places.match`: the same places in two tables that share no ids."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from citycast.arrays import Array
+from citycast.errors import InputError, require_between
+from citycast.messages import counted, log
+from citycast.places.matching import ranker
+from citycast.places.matching.blocking import candidates
+from citycast.places.matching.evidence import Evidence
+from citycast.places.matching.layout import common_positions
+from citycast.places.matching.pool import Pool, usable_rows
+from citycast.places.reading import Places, read_places
+from citycast.tables.sources import Source
+
+METHODS = ("ranker", "cosine")
+DOUBTFUL = 1.5
+"""The logit within which the encoder is asked: scores from 0.18 to 0.82."""
+NAMESAKES_ON_A_MAP = 20
+SCHEMA = pl.Schema(
+    {"left": pl.Int64, "right": pl.Int64, "score": pl.Float64}
+    | {"left_name": pl.String, "right_name": pl.String, "distance_m": pl.Float64}
+)
+
+
+def match(
+    left: Source,
+    right: Source,
+    *,
+    method: str = "ranker",
+    top_k: int | None = None,
+    min_score: float = 0.5,
+    max_distance_m: float = 2000,
+    by_layout: bool = False,
+    max_encoded: int = 2000,
+    model: Any = None,
+    left_columns: Mapping[str, str] | None = None,
+    right_columns: Mapping[str, str] | None = None,
+) -> pl.DataFrame:
+    """The pairs judged to be one place: `left`, `right` (row numbers from 0), `score`, both names and `distance_m`.
+
+    `score` is a probability. A place with no partner, name or position gets no row; one that the other table lists
+    twice gets two. At most `max_encoded` pairs, the most doubtful, go through the encoder `model`.
+
+    With `top_k`, each left row's best candidates are given whatever their score, with a `rank`. `method="cosine"` is
+    SpaBERT's ranking (Li et al. 2022): `score` is the cosine of the two vectors, and a pair is each other's best.
+
+    Where only one table has `lat` and `lon`, or with `by_layout`, the other's `x` and `y` may be a map's pixels.
+    Such places link by their relative layout, and have no `distance_m`.
+    """
+    if method not in METHODS:
+        raise InputError(f"method is {method!r}; choose from {', '.join(METHODS)}.")
+    require_between("top_k", 1 if top_k is None else top_k, 1, 100)
+    require_between("min_score", min_score, 0, 1)
+    require_between("max_distance_m", max_distance_m, 1, 100_000)
+    require_between("max_encoded", max_encoded, 0, 10_000_000)
+    tables = read_places(left, columns=left_columns), read_places(right, columns=right_columns)
+    usable = [len(usable_rows(table)) for table in tables]
+    if not all(usable):
+        return _chosen(pl.DataFrame(schema=SCHEMA), method, top_k, min_score)
+
+    by_layout |= tables[0].geographic != tables[1].geographic
+    at = common_positions(*tables) if by_layout and method == "ranker" else None
+    by_name = by_layout and at is None
+    pool = Pool.of(*tables, np.zeros((sum(usable), 3)) if by_name else at)
+    wanted = max(int(top_k or 0), NAMESAKES_ON_A_MAP * by_name)
+    pairs = candidates(pool, max_distance_m, at_least=wanted, by_position=not by_name)
+    if not len(pairs):
+        log.warning("No two places are near and alike; check that both tables are of one region, with lat as lat")
+    if method == "cosine":
+        scores = cosines(tables, pool.rows[pairs], model)
+    else:
+        if by_name:
+            log.warning("The two tables share no layout, so their namesakes are taken to lie far apart")
+            pool.at[pool.lefts :, 0] = 2 * max_distance_m
+        logits = ranker.judged(ranker.shipped(), Evidence(pool, max_distance_m), pairs)
+        asked = doubtful(logits, int(max_encoded))
+        log.info("Compared %s; the encoder reads %s", counted(len(pairs), "pair"), f"{len(asked):,}")
+        alike = cosines(tables, pool.rows[pairs[asked]], model, neighbours=0)
+        logits[asked] = ranker.with_cosines(ranker.shipped(), logits[asked], alike)
+        scores = expit(logits)
+
+    numbered = pl.DataFrame({"left": pairs[:, 0], "right": pairs[:, 1], "score": scores.astype(np.float64)})
+    found = _chosen(numbered, method, top_k, min_score)
+    pairs = found.select("left", "right").to_numpy()
+    return found.with_columns(
+        left=pool.rows[pairs[:, 0]],
+        right=pool.rows[pairs[:, 1]],
+        left_name=tables[0].name.gather(pool.rows[pairs[:, 0]]),
+        right_name=tables[1].name.gather(pool.rows[pairs[:, 1]]),
+        distance_m=pl.lit(None, pl.Float64) if by_layout else pool.metres(pairs).round(1),
+    ).select(*SCHEMA, *["rank"] * (top_k is not None))
+
+
+def doubtful(logits: Array, most: int) -> Array:
+    near = np.flatnonzero(np.abs(logits) < DOUBTFUL)
+    return near[np.argsort(np.abs(logits[near]), kind="stable")[:most]]
+
+
+def cosines(tables: tuple[Places, Places], rows: Array, model: Any, **context: int) -> Array:
+    """Of the encoder's vectors, for `rows` [pair, 2]. With no pairs, the encoder is not even imported."""
+    alike = np.empty(len(rows), np.float32)
+    if not len(rows):
+        return alike
+    from citycast.places.embedding import vectors
+
+    sides = []
+    for table, chosen in zip(tables, rows.T, strict=True):
+        distinct, position = np.unique(chosen, return_inverse=True)
+        found = vectors(table, distinct, model, **context)
+        found /= np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-9)
+        sides.append((found, position))
+    for part in ranker.parts(len(rows)):
+        alike[part] = np.einsum("pw,pw->p", *(found[position[part]] for found, position in sides))
+    return np.nan_to_num(alike)
+
+
+def _chosen(scored: pl.DataFrame, method: str, top_k: int | None, min_score: float) -> pl.DataFrame:
+    score = pl.col("score")
+    if top_k is None:
+        is_mutual = (score == score.max().over("left")) & (score == score.max().over("right"))
+        scored = scored.filter((score >= min_score) & (is_mutual if method == "cosine" else True))
+    scored = scored.sort("left", -score, "right")
+    if top_k is None:
+        return scored
+    return scored.with_columns(rank=pl.int_range(1, pl.len() + 1).over("left")).filter(pl.col("rank") <= top_k)

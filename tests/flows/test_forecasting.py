@@ -10,6 +10,7 @@ from citycast import InputError, flows
 from citycast.flows.models import CATALOGUE
 from tests.flows.made_up import DAY, HOUR, MONDAY, counts
 
+WITHOUT_DOWNLOADS = [name for name in CATALOGUE.classes if name != "urbangpt"]
 TABLE = counts()
 END = MONDAY + 21 * DAY
 
@@ -24,7 +25,7 @@ class Mean:
         return flows.Prediction(np.full((*past.values.shape[:2], horizon), self.level))
 
 
-@pytest.mark.parametrize("model", CATALOGUE.classes)
+@pytest.mark.parametrize("model", WITHOUT_DOWNLOADS)
 @pytest.mark.parametrize("steps", [2, 12, 21 * 24])
 def test_every_model_gives_ordered_quantiles_from_any_history_with_holes(model, steps):
     table = TABLE.filter(pl.col("time") >= END - steps * HOUR).with_columns(none=0)
@@ -38,7 +39,7 @@ def test_every_model_gives_ordered_quantiles_from_any_history_with_holes(model, 
     ).all()
 
 
-@pytest.mark.parametrize("model", CATALOGUE.classes)
+@pytest.mark.parametrize("model", WITHOUT_DOWNLOADS)
 def test_a_saved_model_forecasts_the_same(model, tmp_path):
     CATALOGUE.resolve(model).save(tmp_path)
     assert flows.forecast(TABLE, model=tmp_path).equals(flows.forecast(TABLE, model=model))

@@ -20,6 +20,7 @@ Zones = Annotated[
 Step = Annotated[str | None, typer.Option(help="From 5min to 1d.", show_default="the counts' own; 1h for trips")]
 By = Annotated[str | None, typer.Option(metavar="COLUMN", help="Count each kind in this column apart.")]
 Features = Annotated[list[str] | None, typer.Option("--feature", help="A column of counts. Repeat for more.")]
+Subject = Annotated[str | None, typer.Option(help="What is counted, such as 'taxi trips', for urbangpt.")]
 Columns = Annotated[
     list[str] | None, typer.Option("--column", metavar="OURS=YOURS", help="Name a column, as in start_area=dock.")
 ]
@@ -53,11 +54,14 @@ def count(
 @app.command()
 def forecast(
     data: Data,
-    out: o.OutFolder,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="The folder to write.")] = None,
     horizon: Horizon = None,
     start: Annotated[str | None, typer.Option(help="A time.", show_default="where the data ends")] = None,
     model: Model = None,
     max_age: Annotated[str | None, typer.Option(help="Fail if the data ended longer ago, such as 6h.")] = None,
+    show_prompt: Annotated[
+        str | None, typer.Option(metavar="AREA", help="Only print urbangpt's instruction for this area.")
+    ] = None,
     areas: Areas = None,
     zones: Zones = None,
     step: Step = None,
@@ -65,16 +69,25 @@ def forecast(
     feature: Features = None,
     tz: o.Tz = None,
     country: o.Country = None,
+    subject: Subject = None,
     date_format: o.DateFormat = None,
     column: Columns = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Forecast each area, and say how far to trust it."""
+    from citycast import InputError
     from citycast.jobs.flows_forecast import forecast_flows
+    from citycast.jobs.flows_prompt import flows_prompt
 
-    reading = o.reading(
-        tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature, country=country
-    )
-    print(forecast_flows(data, out, reading, **o.given(horizon=horizon, start=start, model=model, max_age=max_age)))
+    reading = o.reading(tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature)
+    reading |= o.given(country=country, subject=subject)
+    ahead = o.given(horizon=horizon, start=start, model=model, max_age=max_age, scheduler=scheduler)
+    if show_prompt is not None:
+        print(flows_prompt(data, show_prompt, reading, **o.given(start=start, model=model)))
+        return
+    if out is None:
+        raise InputError("There is no folder to write the forecast to; give --out (-o).")
+    print(forecast_flows(data, out, reading, **ahead))
 
 
 @app.command()
@@ -92,6 +105,7 @@ def fit(
     feature: Features = None,
     tz: o.Tz = None,
     country: o.Country = None,
+    subject: Subject = None,
     date_format: o.DateFormat = None,
     column: Columns = None,
 ) -> None:
@@ -102,9 +116,8 @@ def fit(
     chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option))
     if not hasattr(chosen, "save"):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
-    reading = o.reading(
-        tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature, country=country
-    )
+    reading = o.reading(tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature)
+    reading |= o.given(country=country, subject=subject)
     flows.fit(data, chosen, **o.given(horizon=horizon, max_minutes=max_minutes), **reading).save(out)
     print(f"Saved the model to {out}")
 
@@ -132,6 +145,7 @@ def evaluate(
     feature: Features = None,
     tz: o.Tz = None,
     country: o.Country = None,
+    subject: Subject = None,
     date_format: o.DateFormat = None,
     column: Columns = None,
 ) -> None:
@@ -153,9 +167,8 @@ def evaluate(
         train={name: name for name in train} if train else None,
         max_minutes=max_minutes,
     )
-    reading = o.reading(
-        tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature, country=country
-    )
+    reading = o.reading(tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature)
+    reading |= o.given(country=country, subject=subject)
     scores = flows.evaluate(data, **options, **reading)
     print(flows_scores(scores))
     if out:

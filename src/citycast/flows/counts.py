@@ -38,6 +38,8 @@ class Counts:
     """[area]: the step after each area's last row, blank or not."""
     next_microsecond: int | None = None
     """When the step after the last begins, which the wall clock alone does not tell in a repeated hour."""
+    subject: str | None = None
+    """What is counted, in a few words, for the models that read text."""
 
     def __repr__(self) -> str:
         return (

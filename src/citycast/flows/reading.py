@@ -77,6 +77,7 @@ def read(
     features: Sequence[str] | None = None,
     tz: str | None = None,
     country: str | None = None,
+    subject: str | None = None,
     date_format: str | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> Counts:
@@ -84,16 +85,15 @@ def read(
 
     `areas` is a table of `area` and any of `name`, `lat`, `lon` and `description`. `features` picks the columns of
     counts. A `step` longer than a table's own adds its steps up. `country` is whose holidays apply, where the
-    coordinates or the time zone do not tell.
+    coordinates or the time zone do not tell. `subject` says what is counted, such as `"taxi trips"`.
     """
     known = None if areas is None else read_areas(areas)
     weekend_of(country)  # refuses an unknown country before the file is read
     if isinstance(source, Counts):
         if any(option is not None for option in (zones, step, by, features, tz, date_format, columns)):
             raise InputError("These counts have been read already; give the options for reading to flows.read.")
-        return replace(
-            source, areas=described(source.areas["area"], known, source.areas), country=country or source.country
-        )
+        about = described(source.areas["area"], known, source.areas)
+        return replace(source, areas=about, country=country or source.country, subject=subject or source.subject)
     features = [features] if isinstance(features, str) else features
     minutes = None if step is None else step_minutes(step)
     tables, summary = _opened(source, columns)
@@ -109,7 +109,7 @@ def read(
     if known is not None and not known["area"].is_in(ids.implode()).any():
         summary.warn(f"No id of the areas table is among the counts', such as {ids[0]!r}, so it is not used.")
     summary.announce()
-    return replace(counts, country=country or country_of(_time_zone(counts)))
+    return replace(counts, country=country or country_of(_time_zone(counts)), subject=subject)
 
 
 def require_fresh(counts: Counts, max_age: Duration) -> None:

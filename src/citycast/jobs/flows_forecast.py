@@ -25,7 +25,8 @@ from citycast.tables.sources import Source
 
 BACKTEST_DAYS = 28
 MOST_BACKTESTED_VALUES = 400_000
-"""Past this many forecast values, the backtest takes fewer origins and then a sample of the areas."""
+"""Past this many forecast values, the backtest takes fewer origins and then a sample of the areas. A slow model sets
+its own `most_backtested_values`."""
 FEWEST_ORIGINS = 4
 TABLES = ("forecast.csv", "forecast.parquet", "backtest.csv")
 MOST_ROWS_AS_TEXT = 1_000_000
@@ -94,11 +95,12 @@ def _backtest(
     """The scores on the last weeks, and what they were taken on."""
     share = min(evaluation.TEST_SHARE, (BACKTEST_DAYS * past.clock.steps_a_day + steps) / past.steps)
     values = len(past.areas) * len(past.features) * steps
-    wanted = int(np.clip(MOST_BACKTESTED_VALUES // values, FEWEST_ORIGINS, evaluation.ORIGINS))
+    most = getattr(model, "most_backtested_values", MOST_BACKTESTED_VALUES)
+    wanted = int(np.clip(most // values, FEWEST_ORIGINS, evaluation.ORIGINS))
     origins = evaluation.rolling_origins(past, steps, wanted, share)
     if not len(origins):
         return pl.DataFrame(schema=evaluation.SCHEMA), ""
-    every = -(-values * len(origins) // MOST_BACKTESTED_VALUES)
+    every = -(-values * len(origins) // most)
     sample = past.of_areas(np.arange(len(past.areas)) % every == 0)
     if fit_first:
         model.fit([past.between(0, int(origins[0]))], steps, None)

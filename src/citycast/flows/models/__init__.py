@@ -10,11 +10,13 @@ CATALOGUE = Catalogue(
     part="flows",
     classes={
         "analog": f"{__name__}.analog.model:Analog",
+        "urbangpt": f"{__name__}.urbangpt.model:UrbanGPT",
+        "urbangpt-encoder": f"{__name__}.urbangpt.model:UrbanGPT",
         "last-value": f"{__name__}.rules:LastValue",
         "last-week": f"{__name__}.rules:LastWeek",
         "weekly-median": f"{__name__}.rules:WeeklyMedian",
         "historical-rate": f"{__name__}.rules:HistoricalRate",
     },
     protocol=Model,
-    presets={},
+    presets={"urbangpt-encoder": {"language_model": False}},
 )

@@ -24,7 +24,7 @@ from citycast.places.text.scores import KILOMETRES, RANKS, span_scores
 from citycast.places.text.tagging import find_spans
 from citycast.report.text import aligned
 
-MOST_TEXTS = 300
+MOST_TEXTS = 160
 
 
 def encoders():

@@ -34,7 +34,7 @@ def geoparse_report(
     by_doc = list(found.group_by("doc", maintain_order=True))
     shown = [
         section(
-            (titles and titles[doc]) or f"Text {doc}",
+            f"Text {(titles and titles[doc]) or doc}",
             side_by_side(_highlighted(texts[doc], names), dot_map(_places(names), backdrop)),
         )
         for (doc,), names in by_doc[:MOST_TEXTS]

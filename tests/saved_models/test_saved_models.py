@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from citycast import InputError, flows, people
+from citycast import InputError, flows, people, places
 from tests.saved_models.make import HERE, figures
 
 EXPECTED = json.loads((HERE / "figures.json").read_text())
-NETWORKS = ("people/routine", "people/mstdp", "flows/analog")
+NETWORKS = ("people/routine", "people/mstdp", "flows/analog", "places/spabert")
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -42,4 +42,4 @@ DAMAGES = {
 def test_a_truncated_foreign_or_newer_folder_is_refused_with_the_fix(name, damage, tmp_path):
     DAMAGES[damage](folder := shutil.copytree(HERE / name, tmp_path / "model"))
     with pytest.raises(InputError, match=r"save or copy it again|upgrade citycast"):
-        (people if name.startswith("people") else flows).load(folder)
+        {"people": people, "flows": flows, "places": places}[name.split("/")[0]].load(folder)

@@ -16,6 +16,13 @@ from citycast.places.encoder import Encoder
 SHIPPED = Path(__file__).with_name("weights")
 NAMES = ("spabert", "geolm")
 RANK = 16
+_SETTINGS_OF_PARTS = {
+    "encoder": [],
+    "typing": ["labels", "classes", "sharpness"],
+    "tagger": ["tagger_backbone"],
+    "tags": ["tagger_backbone"],
+    "ranker": ["cosine_weight"],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +75,18 @@ ModelChoice: TypeAlias = str | Path | Model | None
 def load(folder: str | Path) -> Model:
     saved = SavedModel.read(folder, "places")
     if saved.name not in NAMES:
-        raise InputError(f"{folder} holds the model {saved.name!r}; give one that places.fit saved.")
+        raise InputError(f"{folder} holds the model {saved.name!r}, which this citycast lacks; upgrade citycast.")
+    if not _is_whole(saved):
+        raise InputError(f"{folder} is not a whole citycast model; save or copy it again.")
     return Model(saved.name, saved.settings, {key: value.astype(np.float32) for key, value in saved.arrays.items()})
+
+
+def _is_whole(saved: SavedModel) -> bool:
+    parts = {key.split(".")[0] for key in saved.arrays}
+    if not isinstance(saved.settings, dict) or not parts <= _SETTINGS_OF_PARTS.keys():
+        return False
+    needed = {"backbone", "offsets", *(name for part in parts for name in _SETTINGS_OF_PARTS[part])}
+    return needed <= saved.settings.keys() and bool(saved.settings.get("labels")) == ("typing" in parts)
 
 
 def resolve(model: ModelChoice, default: str = "spabert") -> Model:

@@ -114,6 +114,14 @@ def test_a_batch_in_parts_equals_single_calls(fitted, monkeypatch):
     assert batch.equals(pl.concat(singles))
 
 
+def test_a_cluster_gives_what_one_process_does(fitted, dask_client, monkeypatch):
+    texts = generated(6, 2).texts
+    monkeypatch.setattr(geoparsing, "CHARACTERS_A_PART", 150)
+    alone, shared = (places.geoparse(texts, GAZETTEER, model=fitted, scheduler=s) for s in (None, dask_client))
+    assert len(alone) > 6
+    assert shared.equals(alone)
+
+
 @given(
     st.lists(
         st.sampled_from(["Paris", "DALLAS", ". ", " ", "\r\n", "\U0001f68c", "İ", "a\u0303", "\0", "\ud800", "[SEP]"])
@@ -183,9 +191,11 @@ def test_texts_come_from_strings_files_folders_and_tables(tmp_path):
     (tmp_path / "notes").mkdir()
     for name, text in zip("abc", texts, strict=True):
         (tmp_path / "notes" / f"{name}.txt").write_bytes(text.encode("utf-8-sig"))
-    pl.DataFrame({"Body": texts}).write_csv(tmp_path / "one.csv")
+    (tmp_path / "one.csv").write_bytes(f'Body\n"{texts[0]}"\n\n{texts[2]}\n\n'.encode())
+    (tmp_path / "two.csv").write_bytes(f'Export\nid;Text\na;"{texts[0]}"\n;\nb;\nc;"{texts[2]}"\n'.encode())
+    assert read_texts(tmp_path / "one.csv").texts == texts[::2]
     pl.DataFrame({"id": ["a", "b", "c"], "text": [texts[0], None, texts[2]]}).write_ndjson(tmp_path / "t.jsonl")
-    for source in (tmp_path / "notes", str(tmp_path / "one.csv"), tmp_path / "t.jsonl", pl.Series(texts), tuple(texts)):
+    for source in (tmp_path / "notes", str(tmp_path / "two.csv"), tmp_path / "t.jsonl", pl.Series(texts), tuple(texts)):
         assert read_texts(source).texts == texts
     assert read_texts(tmp_path / "notes").ids.to_list() == ["a.txt", "b.txt", "c.txt"]
     assert read_texts([str(tmp_path / "one.csv")]).texts == [str(tmp_path / "one.csv")]

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from citycast.arrays import Array
+from citycast.places.text.corpus import Span
 from citycast.places.text.gazetteer import LEVELS, Candidates, Gazetteer, Kind
 from citycast.places.text.spellings import REGION_WORDS, TOWN_WORDS, Match
-from citycast.places.text.tagging import Span
 from citycast.space.distance import in_space
 
 MOST_CANDIDATES, MOST_POPULOUS = 80, 40

@@ -10,12 +10,14 @@ from typing import Self
 import polars as pl
 
 from citycast.errors import InputError
-from citycast.places.text.tagging import Span
+from citycast.messages import counted, log
 from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, missing_column, usual_names
 from citycast.tables.sources import Source, open_tables
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids, parse_numbers
 
+Span = tuple[int, int]
+"""The start and end of a name, in characters."""
 TEXT_ENDINGS = (".txt", ".md", ".text")
 TEXT_ROLES = {
     "text": ("body", "content", "article", "full_text", "message", "tweet", "notice", "description", "abstract"),
@@ -132,6 +134,7 @@ def _read(source: Source, named: Mapping[str, str] | None) -> pl.DataFrame:
     if isinstance(source, Path):
         files = sorted(source.rglob("*")) if source.is_dir() else [source]
         if plain := [f for f in files if f.suffix.lower() in TEXT_ENDINGS and f.is_file() and f.name[0] != "."]:
+            log.info("Read %s from %s", counted(len(plain), "text file"), source)
             names = [str(file.relative_to(source)) if source.is_dir() else file.name for file in plain]
             return pl.DataFrame({"text": list(map(_contents, plain)), "doc_id": names})
     summary, parts = Summary(kind="texts", time_zone="none"), []
@@ -139,8 +142,14 @@ def _read(source: Source, named: Mapping[str, str] | None) -> pl.DataFrame:
         roles = find_columns(table.columns, TEXT_ROLES, named)
         if "text" not in roles:
             raise missing_column("text", table.columns, table.name)
-        # A row without a text keeps its place, since results point to texts by their position.
-        rows, summary.source = table.read({**roles, "row": pl.int_range(pl.len())}, summary), table.name
+        # Results point to texts by their position, so a row without one stays, unless it is a blank line.
+        is_saved_text = Path(table.name).is_file() and all(
+            t == pl.String for t in table.frame.collect_schema().values()
+        )
+        is_blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "") if is_saved_text else pl.lit(False)
+        rows, summary.source = table.read({**roles, "blank": is_blank}, summary), table.name
+        summary.drop("empty", int(rows["blank"].sum()))
+        rows = rows.filter(~pl.col("blank"))
         if rows["text"].dtype.is_nested():
             raise InputError(
                 f"{roles['text']} holds {rows['text'].dtype}; name a column of text with --column text=NAME."

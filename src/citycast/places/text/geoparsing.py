@@ -12,12 +12,12 @@ from citycast.cluster import Scheduler, map_parts
 from citycast.errors import InputError, require_between
 from citycast.messages import counted, log
 from citycast.places.model import Model, ModelChoice, resolve
-from citycast.places.text.corpus import read_corpus, read_texts
+from citycast.places.text.corpus import Span, read_corpus, read_texts
 from citycast.places.text.gazetteer import Gazetteer
 from citycast.places.text.gazetteers import GazetteerChoice, open_gazetteer
 from citycast.places.text.linking import Ranking, rank, rank_by_cosine
 from citycast.places.text.lookup import joined, listed_spans
-from citycast.places.text.tagging import Span, find_spans
+from citycast.places.text.tagging import find_spans
 from citycast.space.zones import ZoneChoice, zones_from
 from citycast.tables.sources import Source
 

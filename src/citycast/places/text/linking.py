@@ -10,10 +10,10 @@ from citycast.arrays import Array
 from citycast.places.model import Model
 from citycast.places.text import ranker
 from citycast.places.text.clues import MOST_CANDIDATES, Passage, passages
+from citycast.places.text.corpus import Span
 from citycast.places.text.gazetteer import Gazetteer
 from citycast.places.text.similarity import cosines
 from citycast.places.text.spellings import Match
-from citycast.places.text.tagging import Span
 
 LEAST_CHANCE_LISTED = 0.25
 """A name gets no id unless the gazetteer holds its place with at least this probability."""

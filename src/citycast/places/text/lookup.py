@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import polars as pl
 
+from citycast.places.text.corpus import Span
 from citycast.places.text.gazetteer import Gazetteer
 from citycast.places.text.spellings import MOST_WORDS
-from citycast.places.text.tagging import Span, sentence_edges
+from citycast.places.text.tagging import sentence_edges
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 """Thai, Japanese and Chinese, where a name may begin at any character."""

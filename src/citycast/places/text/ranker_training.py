@@ -15,12 +15,11 @@ from citycast.places.calibration import best_blend
 from citycast.places.model import Model
 from citycast.places.text import ranker
 from citycast.places.text.clues import Passage, passages
-from citycast.places.text.corpus import Corpus
+from citycast.places.text.corpus import Corpus, Span
 from citycast.places.text.gazetteer import Candidates, Gazetteer, Kind
 from citycast.places.text.generated import Writer
 from citycast.places.text.linking import rival_cosines
 from citycast.places.text.spellings import Match
-from citycast.places.text.tagging import Span
 from citycast.space.distance import metres_between
 
 WIDTH = 48

@@ -14,6 +14,7 @@ from citycast.arrays import Array
 from citycast.learning.weights import load_weights
 from citycast.places.model import Model
 from citycast.places.sequences import Pieces, Speller
+from citycast.places.text.corpus import Span
 
 OUTSIDE, BEGINS, INSIDE = range(3)
 LONGEST_WINDOW, MARGIN = 160, 16
@@ -23,7 +24,6 @@ LEAST_CHANCE, NEGLIGIBLE = 0.4, 0.01
 INSIDE_ODDS = 2
 """Words are tagged one by one, so a long name's chance is a product that understates it."""
 MOST_WORDS = 14
-Span = tuple[int, int]
 
 # A full stop ends no sentence after an initial or a short capitalised word: U.S. Army, St. Louis, Calif. Gov. Brown.
 _SENTENCE_END = re.compile(

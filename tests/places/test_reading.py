@@ -35,10 +35,10 @@ def test_a_frame_keeps_every_row_and_flags_the_incomplete(caplog):
 
 
 def test_a_spreadsheets_csv_loses_only_its_blank_rows(tmp_path):
-    (tmp_path / "a.csv").write_text("Our places\nname;lat;lon;id\nA;48,1;11,5;007\n;;;\nB;48,2;11,6;8\n")
+    (tmp_path / "a.csv").write_text("Our places\nname;lat;lon;id\nA;48,1;11,5;007\n;;;\n  \nB;48,2;11,6;8\n")
     places = read_places(tmp_path / "a.csv")
     assert places.rows["id"].to_list() == ["007", "8"] and places.y.tolist() == [48.1, 48.2]
-    assert places.summary.dropped == {"empty": 1}
+    assert places.summary.dropped == {"empty": 2}
 
 
 @pytest.mark.parametrize("ending", ["geojson", "gpkg", "shp", "parquet", "frame"])

@@ -7,12 +7,21 @@ from torch.nn import functional
 from torch_geometric.nn import GATConv, SAGEConv
 from torch_geometric.utils import softmax
 
+from citycast.arrays import Array
 from citycast.people.models.mstdp.graph import HOURS, Graph, Level
 
 FIRST_GAIN = 0.2
 """Messages start quiet. At full strength they make neighbours alike before the network can tell them apart."""
 DENSE_SHARE = 0.05
 """Where flows join more than this share of all pairs, a full matrix is faster than a list of edges."""
+
+
+def _tamed(counts: Array) -> Array:
+    """Counts span orders of magnitude; left large, they drown the ids, and cells with like counts become one."""
+    tamed: Array = np.log1p(counts)
+    tamed -= tamed.mean(0)
+    tamed /= max(np.linalg.norm(tamed, axis=1).mean(), 1e-6)
+    return tamed
 
 
 class Nodes(nn.Module):
@@ -29,10 +38,7 @@ class Nodes(nn.Module):
         super().__init__()
         self.ids = nn.Parameter(torch.randn(len(level.population), width))
         self.census = nn.Linear(level.population.shape[1], width, bias=False)
-        # Counts span orders of magnitude; left large, they drown the ids, and cells with like counts become one.
-        population = np.log1p(level.population)
-        population -= population.mean(0)
-        population /= max(np.linalg.norm(population, axis=1).mean(), 1e-6)
+        population = _tamed(level.population)
         nodes = np.arange(len(population))
         flows = np.concatenate([level.flows, [nodes, nodes]], 1)
         order = np.argsort(flows[1], kind="stable")
@@ -87,6 +93,7 @@ class Messages(nn.Module):
 
 class GraphEmbedder(nn.Module):
     inclusion: Tensor
+    amenities: Tensor | None
 
     def __init__(self, graph: Graph, width: int, layers: int) -> None:
         super().__init__()
@@ -96,10 +103,17 @@ class GraphEmbedder(nn.Module):
         self.to_areas = nn.ModuleList(Messages(width) for _ in range(layers - 1))
         inclusion = np.stack([np.arange(len(graph.area_of)), graph.area_of])
         self.register_buffer("inclusion", torch.tensor(inclusion), persistent=False)
+        amenities = None if graph.amenities is None else torch.tensor(_tamed(graph.amenities))
+        self.register_buffer("amenities", amenities, persistent=False)
+        if amenities is not None:
+            # From zero, so that the network starts as it would without them.
+            self.from_amenities = nn.Parameter(torch.zeros(amenities.shape[1], width))
 
     def forward(self) -> Tensor:
         """[cell, width]."""
         cells: Tensor = self.cells()
+        if self.amenities is not None:
+            cells = cells + self.amenities @ self.from_amenities
         areas = self.areas()
         for layer, to_cells in enumerate(self.to_cells):
             updated = to_cells(cells, self.cells, areas, self.inclusion.flip(0))

@@ -36,6 +36,8 @@ class Graph(NamedTuple):
     areas: Level
     area_of: Array
     """[cell] the inclusion edges."""
+    amenities: Array | None = None
+    """[cell, kind] counts of places, which are not in the paper."""
 
     @classmethod
     def of(cls, tokens: Array, vocabulary: Vocabulary, zone_of: Array | None = None) -> Self:
@@ -57,12 +59,13 @@ class Graph(NamedTuple):
     def to_arrays(self) -> dict[str, Array]:
         levels = {"cells": self.cells, "areas": self.areas}
         parts = {f"graph.{name}.{part}": getattr(levels[name], part) for name in levels for part in Level._fields}
-        return parts | {"graph.area_of": self.area_of}
+        optional = {} if self.amenities is None else {"graph.amenities": self.amenities}
+        return parts | {"graph.area_of": self.area_of} | optional
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         cells, areas = (Level(*(arrays[f"graph.{name}.{part}"] for part in Level._fields)) for name in cls._fields[:2])
-        return cls(cells, areas, arrays["graph.area_of"])
+        return cls(cells, areas, arrays["graph.area_of"], arrays.get("graph.amenities"))
 
 
 def _adjacent_cells(vocabulary: Vocabulary) -> Array:

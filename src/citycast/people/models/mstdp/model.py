@@ -16,6 +16,7 @@ from citycast.learning.folders import SavedModel
 from citycast.learning.loop import Outcome, train
 from citycast.learning.weights import load_weights, weights_of
 from citycast.messages import log
+from citycast.people.models.amenities import Amenities
 from citycast.people.models.mstdp.graph import Graph
 from citycast.people.models.mstdp.network import Network
 from citycast.people.models.mstdp.rollout import Rollout
@@ -25,6 +26,7 @@ from citycast.people.models.mstdp.windows import Corpus
 from citycast.people.timeline import Timelines
 from citycast.space.grid import Grid
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice, zones_from
+from citycast.tables.sources import Source
 
 RUN_DAYS = 4
 MANY_CELLS = 1000
@@ -56,6 +58,7 @@ class Mstdp:
         heads: int | None = None,
         duration_weight: float | None = None,
         zones: ZoneChoice = None,
+        places: Source = None,
         learning_rate: float | None = None,
         max_steps: int | None = None,
         draws: int | None = None,
@@ -66,6 +69,7 @@ class Mstdp:
 
         `zones` are polygons for the administrative areas, in place of blocks of 7 x 7 cells. `draws` samples stand
         behind each probability. Training keeps its state in the file `checkpoint`, and resumes from it.
+        `places`, from `places.describe` on the same cells, joins the first features of the graph's cells.
         """
         self.settings = chosen_settings(
             preset,
@@ -77,7 +81,9 @@ class Mstdp:
             draws=draws,
             seed=seed,
         )
-        self._zones = zones
+        if places is not None and self.settings.ablation == "g":
+            raise InputError("mstdp-g has no graph for places to join; leave them out, or choose mstdp.")
+        self._zones, self._places = zones, places
         self._checkpoint = None if checkpoint is None else Path(str(checkpoint))
         if self._checkpoint and self._checkpoint.is_dir():
             raise InputError(f"checkpoint is the folder {checkpoint}; name a file, such as run.checkpoint.")
@@ -98,6 +104,9 @@ class Mstdp:
     def fit(self, timelines: Timelines, max_minutes: float | None) -> None:
         settings, corpus = self.settings, Corpus.of(timelines)
         graph = Graph.of(corpus.training_tokens, corpus.vocabulary, self._zone_keys(corpus.vocabulary))
+        if amenities := Amenities.read(self._places, timelines):
+            graph = graph._replace(amenities=amenities.of(corpus.vocabulary.cells))
+        extras = [] if graph.amenities is None else [graph.amenities.sum(0).tolist()]
         network = _new_network(settings, graph)
         runs, held_out = corpus.runs(RUN_DAYS), corpus.validation(2 * settings.batch_windows)
 
@@ -117,7 +126,7 @@ class Mstdp:
             seed=settings.seed,
             bfloat16=settings.is_wide,
             checkpoint=self._checkpoint,
-            fingerprint=json.dumps([corpus.fingerprint, graph.area_of.tolist(), asdict(settings)]),
+            fingerprint=json.dumps([corpus.fingerprint, graph.area_of.tolist(), asdict(settings), *extras]),
         )
         with nullcontext() if settings.is_wide or len(corpus.vocabulary) >= MANY_CELLS else one_core():
             self.outcome = train(network, batch_loss, validation_loss, plan)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.people.models.amenities import Amenities
 from citycast.people.scores import trips_in
 from citycast.people.timeline import Timelines
 
@@ -30,7 +31,7 @@ class City:
     """Added to the log odds of leaving, so that samples make as many trips as these people do."""
 
     @classmethod
-    def of(cls, timelines: Timelines) -> Self:
+    def of(cls, timelines: Timelines, amenities: Amenities | None = None) -> Self:
         timelines = timelines.at_most(PEOPLE_READ)
         is_recent = np.arange(timelines.days) >= timelines.days - RECENT_DAYS
         whole = timelines.whole & is_recent
@@ -42,7 +43,27 @@ class City:
         typical = max(np.median(counts[~is_kept]) / 2, 1) if not is_kept.all() else 1
         trips = np.bincount(person * timelines.days + day, minlength=whole.size).reshape(whole.shape)
         spread = _day_spread(trips, whole, timelines.days_off())
-        return cls(cells[is_kept], (counts[is_kept] / typical).astype(np.float32), spread)
+        kept, pull = cells[is_kept], counts[is_kept] / typical
+        if amenities is not None and len(guessed := np.setdiff1d(amenities.cells, kept)):
+            guesses = (
+                1
+                + amenities.of(guessed)
+                @ _visitors_per_place(amenities, guessed, cells[~is_kept], counts[~is_kept])
+                / typical
+            )
+            kept, order = np.unique(np.append(kept, guessed), return_index=True)
+            pull = np.append(pull, guesses)[order]
+        return cls(kept, pull.astype(np.float32), spread)
+
+
+def _visitors_per_place(amenities: Amenities, quiet: Array, visited: Array, visitors: Array) -> Array:
+    """For each kind, fitted over all the quiet cells, so that one's pull says nothing of who went there."""
+    from scipy.optimize import nnls
+
+    cells = np.union1d(quiet, visited)
+    counts = np.zeros(len(cells))
+    counts[np.searchsorted(cells, visited)] = visitors
+    return np.asarray(nnls(np.column_stack([np.ones(len(cells)), amenities.of(cells)]), counts)[0][1:])
 
 
 def _day_spread(trips: Array, whole: Array, days_off: Array) -> float:

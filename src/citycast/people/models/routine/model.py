@@ -11,12 +11,14 @@ from citycast.learning.folders import SavedModel
 from citycast.learning.loop import Plan, train
 from citycast.learning.weights import load_weights, weights_of
 from citycast.messages import log
+from citycast.people.models.amenities import Amenities
 from citycast.people.models.routine.city import City
 from citycast.people.models.routine.lessons import Lessons
 from citycast.people.models.routine.network import Network
 from citycast.people.models.routine.outlook import Outlook
 from citycast.people.scores import trips_in
 from citycast.people.timeline import Timelines
+from citycast.tables.sources import Source
 
 SHIPPED = Path(__file__).with_name("weights")
 PEOPLE_LEARNED_FROM = 4000
@@ -37,13 +39,14 @@ class Routine:
     name = "routine"
     is_ready = True
 
-    def __init__(self) -> None:
-        self.network, self.city = Network(), City()
+    def __init__(self, *, places: Source = None) -> None:
+        """`places`, from `places.describe` on the same cells, guides the choice of somewhere new, once fitted."""
+        self.network, self.city, self._places = Network(), City(), places
         load_weights(self.network, SavedModel.read(SHIPPED, "people").arrays)
 
     def fit(self, timelines: Timelines, max_minutes: float | None) -> None:
         """The effort is bounded, whatever the size of the data."""
-        self.city = City.of(timelines)
+        self.city = City.of(timelines, Amenities.read(self._places, timelines))
         with one_core():
             self._adapt(timelines, max_minutes)
         self._match_trips(timelines.at_most(PEOPLE_MATCHED))

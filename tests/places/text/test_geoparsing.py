@@ -179,6 +179,7 @@ def test_scores_count_no_answer_as_wrong():
         ("recall", "tokens"): 1 / 4,
         ("exact id", "all"): 1 / 3,
         ("exact id", "in the gazetteer"): 1 / 2,
+        ("R@1", "all"): 1 / 3,
         ("R@5", "all"): 2 / 3,
         ("within 20 km", "all"): 1 / 3,
         ("within 161 km", "all"): 2 / 3,

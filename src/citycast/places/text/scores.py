@@ -44,7 +44,9 @@ def link_scores(links: pl.DataFrame, ranked: pl.DataFrame, corpus: Corpus, liste
     )
     yield "exact id", "all", _share(with_id["right"]), len(with_id)
     yield "exact id", "in the gazetteer", _share(with_id.filter("held")["right"]), int(with_id["held"].sum())
-    ranks = with_id.join(ranked.unique([*SPAN, "geonameid"]), on=[*SPAN, "geonameid"], how="left")["rank"]
+    ranks = with_id.select(*SPAN, "geonameid").join(
+        ranked.unique([*SPAN, "geonameid"]), on=[*SPAN, "geonameid"], how="left"
+    )["rank"]
     for rank in RANKS:
         yield f"R@{rank}", "all", _share((ranks <= rank).fill_null(False)), len(ranks)
     located = both.drop_nulls(["lat", "lon"])

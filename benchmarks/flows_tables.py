@@ -116,7 +116,7 @@ class Trial:
             counts = replace(counts, areas=counts.areas.with_columns(others))
         first, stop = (counts.clock.step_beginning(day, "the period") for day in panel.period)
         tally, errors = Tally(len(counts.features), STEPS), []
-        for origin in first + rolling_origins(counts.between(first, stop), STEPS, self.origins, test_share=1):
+        for origin in (first + rolling_origins(counts.between(first, stop), STEPS, self.origins, 1)).tolist():
             past = counts.between(origin - (row.days * counts.clock.steps_a_day if row.days else STEPS), origin)
             chosen = (generator.permutation(len(counts.areas)) < AREAS_AN_ORIGIN) & past.live_series().all(1)
             truth = np.where(chosen[:, None, None], counts.values[:, :, origin : origin + STEPS], np.nan)

@@ -65,15 +65,16 @@ def warm_start(network: Network, encoder: Encoder, examples: list[Batch], most: 
     """The language model reads at most `most` of the batches."""
     with torch.no_grad():
         _enlarge_patches(network.eval(), examples)
-        read = [(b, *network(b.instructions, b.encoded)) for b in within(examples, most, max_minutes)]
-        # Were the added tokens unlikely at first, the language loss would drown the others.
-        wanted = []
-        for batch, _, hidden in read:
+        seen, before_answers, wanted = [], [], []
+        for batch in within(examples, most, max_minutes):
+            states, hidden = network(batch.instructions, batch.encoded)
             answers = torch.tensor([token for each in batch.instructions for token in each.answer])
             signs = torch.where(answers[:, None] == torch.arange(-len(ADDED_TOKENS), 0), 1, -1).to(hidden)
             wanted.append(network.logits(hidden)[:, : -len(ADDED_TOKENS)].amax(1, keepdim=True) + LOGIT_MARGIN * signs)
-        network.token_outputs.copy_(ridge(torch.cat([hidden for *_, hidden in read]), torch.cat(wanted)))
-    seen = [Seen(batch, states) for batch, states, _ in read]
+            before_answers.append(hidden)
+            seen.append(Seen(batch, states))
+        # Were the added tokens unlikely at first, the language loss would drown the others.
+        network.token_outputs.copy_(ridge(torch.cat(before_answers), torch.cat(wanted)))
     fit_history_layer(network, fit_head(network.head, encoder, seen, [], max_minutes)[0], seen, _spare(examples))
 
 

@@ -7,7 +7,7 @@ demo: .venv/ready
 	$(BIN)/citycast demo
 
 test: .venv/ready
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -1,7 +1,14 @@
 import logging
+import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    # Processes that run side by side must not write one cache of compiled code, nor spin on each other's cores.
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / "build" / "numba" / worker)
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 from citycast import people, simulate
 from citycast.messages import log

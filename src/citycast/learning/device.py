@@ -38,6 +38,14 @@ def one_core() -> Iterator[int]:
         torch.set_num_threads(cores)
 
 
+@contextmanager
+def same_first_weights() -> Iterator[None]:
+    """Networks made within start alike in every run, and leave the caller's generator as it was."""
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        yield
+
+
 def side_by_side(work: Callable[[int], None], batches: Sequence[int], doing: str) -> None:
     """Give each core batches of its own."""
     with one_core() as cores:

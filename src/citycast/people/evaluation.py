@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,9 +92,7 @@ def labelled(models: Sequence[ModelChoice] | Mapping[str, ModelChoice]) -> dict[
     chosen: dict[str, ModelChoice] = dict(models) if isinstance(models, Mapping) else {}
     for model in [] if isinstance(models, Mapping) else [models] if isinstance(models, str) else models:
         kind = model if isinstance(model, type) else type(model)
-        label = (
-            str(model) if kind.__module__.startswith(("builtins", "pathlib")) else getattr(model, "name", kind.__name__)
-        )
+        label = str(model) if isinstance(model, str | Path) else getattr(model, "name", kind.__name__)
         chosen[label if label not in chosen else f"{label} {len(chosen) + 1}"] = model
     for model in chosen.values():
         if isinstance(model, str):

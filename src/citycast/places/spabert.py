@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.learning.device import one_core
+from citycast.learning.device import one_core, same_first_weights
 from citycast.learning.loop import Plan, train
 from citycast.learning.weights import load_weights, trained_weights_of, weights_of
 from citycast.places.calibration import best_sharpness
@@ -70,6 +70,7 @@ class Regions:
         ]
 
 
+@same_first_weights()
 def pretrain(model: Model, regions: Sequence[Places], plan: Plan) -> Model:
     places, encoder = Regions(regions, typed=False), model.encoder_to_train()
     head = MaskedHead(encoder).to(encoder.device)
@@ -88,6 +89,7 @@ def pretrain(model: Model, regions: Sequence[Places], plan: Plan) -> Model:
     return model.with_part("encoder", trained_weights_of(encoder)).with_part("typing", {}, labels=[], classes=[])
 
 
+@same_first_weights()
 def tune_types(
     model: Model,
     regions: Sequence[Places],

@@ -40,11 +40,11 @@ def fitted(tmp_path_factory):
     folder, corpus = tmp_path_factory.mktemp("geolm"), generated(300, 0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("citycast.places.fitting.GENERATED_TEXTS", 20)
-        options = {"gazetteer": GAZETTEER, "backbone": tiny.backbone(), "max_steps": 25}
+        options = {"gazetteer": GAZETTEER, "backbone": tiny.backbone(), "max_steps": 15}
         places.fit(corpus.texts, mentions=corpus.mentions, **options).save(folder)
     # A random backbone needs a faster rate than a pretrained one does.
-    plan = Plan(max_steps=80, learning_rate=2e-2)
-    return tune_tagger(places.load(folder), corpus, generated(20, 9), plan, epochs=10)
+    plan = Plan(max_steps=200, learning_rate=1e-2)
+    return tune_tagger(places.load(folder), corpus, generated(20, 9), plan, epochs=20)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.learning.device import one_core
+from citycast.learning.device import one_core, same_first_weights
 from citycast.learning.loop import Plan, train
 from citycast.learning.weights import load_weights, trained_weights_of, weights_of
 from citycast.places.encoder import Encoder
@@ -66,6 +66,7 @@ class Pairs:
         return in_prose(list(chosen.values()), speller, TRAINING_CONTEXT), on_map(entries, self.gazetteer, speller)
 
 
+@same_first_weights()
 def pretrain(model: Model, corpus: Corpus, checks: Corpus, gazetteer: Gazetteer, plan: Plan) -> Model:
     encoder, writer = model.encoder_to_train(), Writer(gazetteer)
     head = MaskedHead(encoder).to(encoder.device)
@@ -88,6 +89,7 @@ def pretrain(model: Model, corpus: Corpus, checks: Corpus, gazetteer: Gazetteer,
     return model.with_part("encoder", trained_weights_of(encoder))
 
 
+@same_first_weights()
 def tune_tagger(model: Model, corpus: Corpus, checks: Corpus, plan: Plan, *, epochs: float) -> Model:
     """It goes on from the model's tagger, or else from its pre-trained encoder where the backbone is the same."""
     backbone = model.settings.get("tagger_backbone", model.settings["backbone"])

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from citycast.arrays import Array
-from citycast.learning.device import one_core
+from citycast.learning.device import one_core, same_first_weights
 from citycast.learning.loop import Plan, train
 from citycast.learning.weights import weights_of
 from citycast.places.calibration import best_blend
@@ -123,8 +123,7 @@ class _Names:
 
 
 def _trained(training: _Names, checks: _Names, steps: int) -> _Network:
-    with one_core(), torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+    with one_core(), same_first_weights():
         network = _Network(training.features.shape[1])
         train(
             network,

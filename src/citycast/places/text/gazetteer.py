@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,11 +54,20 @@ class Gazetteer:
         return int(self.entries.num_rows)
 
     def __getitem__(self, column: str) -> Array:
-        return _numbers(self.entries, column)
+        return self._columns[column]
+
+    @cached_property
+    def _columns(self) -> dict[str, Array]:
+        columns = ((table, field) for table in (self.entries, self.keys) for field in table.schema)
+        return {field.name: _numbers(table, field.name) for table, field in columns if field.type != pa.large_string()}
+
+    def __reduce__(self) -> tuple[type, tuple[pa.Table, pa.Table, bool]]:
+        return type(self), (self.entries, self.keys, self.is_own)
 
     def text(self, column: str, rows: Array) -> list[str | None]:
         """None for the row -1."""
-        return list(self.entries[column].take(pa.array(rows, pa.int64(), mask=rows < 0)).to_pylist())
+        texts = self.entries[column].chunk(0)
+        return [texts[row].as_py() if row >= 0 else None for row in rows.tolist()]
 
     def rows_of(self, geonameids: pl.Series) -> Array:
         """-1 for an id that it does not hold."""
@@ -66,10 +76,10 @@ class Gazetteer:
     def find(self, names: pl.Series) -> pl.DataFrame:
         """`number` (of the name), `row` and `match`, for every entry that goes by one of the names."""
         wanted = names.to_frame().select(keys_of(pl.first())).to_series().to_numpy()
-        firsts, stops = (np.searchsorted(_numbers(self.keys, "key"), wanted, side) for side in ("left", "right"))
+        firsts, stops = (np.searchsorted(self["key"], wanted, side) for side in ("left", "right"))
         numbers = np.repeat(np.arange(len(wanted)), stops - firsts)
         at = np.arange(len(numbers)) + (stops - np.cumsum(stops - firsts))[numbers]
-        return pl.DataFrame({"number": numbers, **{name: _numbers(self.keys, name)[at] for name in ("row", "match")}})
+        return pl.DataFrame({"number": numbers, **{name: self[name][at] for name in ("row", "match")}})
 
     def candidates(self, phrases: Iterable[str]) -> dict[str, Candidates]:
         distinct = list(dict.fromkeys(phrases))
@@ -135,4 +145,5 @@ class Gazetteer:
 
 
 def _numbers(table: pa.Table, column: str) -> Array:
-    return np.asarray(table[column].chunk(0).to_numpy())
+    """In place. Arrow's own `to_numpy` first imports pandas where it is installed, which takes a second."""
+    return np.asarray(pl.Series(table[column].chunk(0)).to_numpy())

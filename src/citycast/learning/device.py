@@ -39,10 +39,10 @@ def one_core() -> Iterator[int]:
 
 
 @contextmanager
-def same_first_weights() -> Iterator[None]:
+def same_first_weights(seed: int = 0) -> Iterator[None]:
     """Networks made within start alike in every run, and leave the caller's generator as it was."""
     with torch.random.fork_rng():
-        torch.manual_seed(0)
+        torch.manual_seed(seed)
         yield
 
 

@@ -43,9 +43,8 @@ def classify(
     probability = np.full(len(places), np.nan)
     probability[wanted] = chances.max(1).round(4)
     log.info("Filled in the type of %s", counted(len(wanted), "place"))
-    if (given := places.columns.get("type")) and not places.rows[given].dtype.is_nested():
-        spelled = places.rows[given]
-        filled = spelled.cast(pl.String).zip_with(places.type.is_not_null(), filled) if given == "type" else filled
+    if places.columns.get("type") == "type" and not places.rows["type"].dtype.is_nested():
+        filled = places.rows["type"].cast(pl.String).zip_with(places.type.is_not_null(), filled)
     return places.rows.with_columns(type=filled, probability=pl.Series(probability).fill_nan(None), flag=places.flag)
 
 

@@ -15,7 +15,7 @@ from citycast.messages import counted
 from citycast.places.osm import open_osm
 from citycast.space.zones_files import GIS_ENDINGS, read_layer
 from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, listed, missing_column, usual_names
-from citycast.tables.points import check_degrees, point_coordinates
+from citycast.tables.points import check_degrees, point_coordinates, stored
 from citycast.tables.sources import Source, Table, describe, open_tables
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids, parse_numbers
@@ -150,7 +150,7 @@ def _in_degrees(rows: pl.DataFrame, crs: Any, named: Mapping[str, str] | None) -
     name = find_columns(rows.columns, {"geometry": ROLES["geometry"]}, _only(named, "geometry")).get("geometry")
     if name is None:
         return rows
-    geometry = rows[name].ext.storage() if isinstance(rows[name].dtype, pl.BaseExtension) else rows[name]
+    geometry = stored(rows[name])
     system = pyproj.CRS.from_user_input(crs) if crs else None
     if system and system.geodetic_crs and not system.equals("OGC:CRS84", ignore_axis_order=True):
         to_degrees = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True)

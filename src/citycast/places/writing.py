@@ -11,6 +11,7 @@ from citycast.errors import InputError
 from citycast.places.reading import ROLES
 from citycast.tables.columns import find_columns, listed
 from citycast.tables.output import TABLE_ENDINGS, check_table_path, replacing, write_table
+from citycast.tables.points import stored
 from citycast.tables.values import parse_numbers
 
 
@@ -44,17 +45,13 @@ def _shapes(geometry: pl.Series) -> Array:
     import shapely
 
     parse = shapely.from_wkt if geometry.dtype == pl.String else shapely.from_wkb
-    return np.asarray(parse(_stored(geometry).to_numpy(), on_invalid="ignore"))
-
-
-def _stored(column: pl.Series) -> pl.Series:
-    return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column
+    return np.asarray(parse(stored(geometry).to_numpy(), on_invalid="ignore"))
 
 
 def _as_text(column: pl.Series, keep_nested: bool) -> pl.Series:
     import shapely
 
-    column = _stored(column)
+    column = stored(column)
     if column.dtype == pl.Binary:
         texts = pl.Series(column.name, shapely.to_wkt(_shapes(column), rounding_precision=-1).tolist(), pl.String)
         return texts.fill_null(column.bin.encode("hex"))

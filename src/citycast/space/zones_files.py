@@ -13,6 +13,7 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import log
 from citycast.tables.columns import Roles, find_columns, listed, missing_column, plain, usual_names
+from citycast.tables.points import stored
 from citycast.tables.sources import Source, describe, open_tables
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids
@@ -134,7 +135,7 @@ def _read_gis_file(path: Path) -> tuple[pl.DataFrame, str | None]:
 def _shapes(geometry: pl.Series, called: str) -> Array:
     import shapely
 
-    values = (geometry.ext.storage() if isinstance(geometry.dtype, pl.BaseExtension) else geometry).to_numpy()
+    values = stored(geometry).to_numpy()
     try:
         shapes = shapely.from_wkt(values) if geometry.dtype == pl.String else shapely.from_wkb(values)
     except (shapely.errors.GEOSException, TypeError) as error:

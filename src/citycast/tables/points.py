@@ -7,11 +7,16 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 
 
+def stored(column: pl.Series) -> pl.Series:
+    """The plain values of a column that may have an extension type, as GeoArrow's WKB does."""
+    return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column
+
+
 def point_coordinates(geometry: pl.Series) -> tuple[Array, Array]:
     """x and y of WKB or WKT geometries, NaN where there is none. A shape gives its centroid."""
     import shapely
 
-    values = (geometry.ext.storage() if isinstance(geometry.dtype, pl.BaseExtension) else geometry).to_numpy()
+    values = stored(geometry).to_numpy()
     try:
         shapes = shapely.from_wkt(values) if geometry.dtype == pl.String else shapely.from_wkb(values)
     except (shapely.errors.GEOSException, TypeError) as error:

@@ -23,7 +23,7 @@ from citycast.flows.models.urbangpt.network import Network
 from citycast.flows.models.urbangpt.pretraining import pretrain
 from citycast.flows.models.urbangpt.tuning import instruction_tune
 from citycast.flows.models.urbangpt.windows import STEPS, Series, Windows, feature_groups
-from citycast.learning.device import best_device, one_core, side_by_side
+from citycast.learning.device import best_device, one_core, same_first_weights, side_by_side
 from citycast.learning.folders import SavedModel
 from citycast.learning.weights import load_weights, trained_weights_of, weights_of
 from citycast.messages import log
@@ -78,9 +78,7 @@ class UrbanGPT:
         self.name = "urbangpt" if settings.language_model else "urbangpt-encoder"
         self.margins = USUAL_MARGINS
         self.network: Network | None = None
-        # Making a network draws random weights, which must not disturb the caller's generator.
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
+        with same_first_weights():
             self.encoder = Encoder().to(best_device()).eval()
             if settings.language_model:
                 self.network = Network(

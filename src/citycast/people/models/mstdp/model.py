@@ -11,7 +11,7 @@ import torch
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.learning.device import best_device, one_core
+from citycast.learning.device import best_device, one_core, same_first_weights
 from citycast.learning.folders import SavedModel
 from citycast.learning.loop import Outcome, train
 from citycast.learning.weights import load_weights, weights_of
@@ -178,8 +178,7 @@ class Mstdp:
 
 
 def _new_network(settings: Settings, graph: Graph) -> Network:
-    with torch.random.fork_rng():
-        torch.manual_seed(settings.seed)
+    with same_first_weights(settings.seed):
         return Network(settings, graph).to(best_device())
 
 

@@ -16,7 +16,7 @@ from citycast.places.osm import open_osm
 from citycast.space.zones_files import GIS_ENDINGS, read_layer
 from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, listed, missing_column, usual_names
 from citycast.tables.points import check_degrees, point_coordinates, stored
-from citycast.tables.sources import Source, Table, describe, open_tables
+from citycast.tables.sources import Source, describe, open_tables
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids, parse_numbers
 
@@ -110,25 +110,15 @@ def _user_rows(source: Source, named: Mapping[str, str] | None, summary: Summary
         tables = open_tables(source, usual_names(ROLES, named), openers={".pbf": open_osm, ".osm": open_osm})
         summary.source = describe(tables)
         if all(table.is_longitude_latitude for table in tables):
-            return [_rows_of(table, summary) for table in tables]
+            return [
+                table.read_in_place({name: pl.nth(n) for n, name in enumerate(table.columns)}, summary)
+                for table in tables
+            ]
     elif path and path.suffix.lower() == ".gpkg":
         _check_one_layer(path)
     rows, crs, summary.source = read_layer(source, ROLES, named)
     summary.rows = len(rows)
     return [_in_degrees(rows, crs, named)]
-
-
-def _rows_of(table: Table, summary: Summary) -> pl.DataFrame:
-    """Row numbers are how results point into a frame or a Parquet file, so even its blank rows stay."""
-    # A column that is never null keeps `read` from dropping rows.
-    rows = table.read({name: name for name in table.columns} | {" row": pl.int_range(pl.len())}, Summary()).drop(" row")
-    summary.rows += len(rows)
-    if not Path(table.name).is_file() or table.name.lower().endswith(("parquet", ".pq")):
-        return rows
-    blanks = [pl.nth(n).str.strip_chars() == "" if c.dtype == pl.String else c.is_null() for n, c in enumerate(rows)]
-    filled = rows.filter(~pl.all_horizontal(blanks).fill_null(True))
-    summary.drop("empty", len(rows) - len(filled))
-    return filled
 
 
 def _check_one_layer(path: Path) -> None:

@@ -27,6 +27,7 @@ ROWS_ABOVE_HEADER = 50
 SEPARATORS = ",;\t|"
 OVERFLOW = " past the header"
 """A text file's extra last column. A value there means that a stray separator has shifted its row."""
+_IS_BLANK = " is blank"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,18 @@ class Table:
             summary.drop("empty", len(rows) - len(filled))
             return filled
         return rows
+
+    def read_in_place(self, columns: Mapping[str, str | pl.Expr], summary: Summary) -> pl.DataFrame:
+        """As `read`, for results that point to rows by number: only a text file's or sheet's blank lines go."""
+        is_text = isinstance(self.file, Path) and _ending(self.file) not in PARQUET_ENDINGS
+        blanks = [
+            (pl.nth(n).str.strip_chars().replace("", None) if kind == pl.String else pl.nth(n)).is_null()
+            for n, kind in enumerate(self.frame.collect_schema().dtypes())
+        ]
+        rows = self.read({**columns, _IS_BLANK: pl.all_horizontal(blanks) & is_text}, summary)
+        is_blank = rows.drop_in_place(_IS_BLANK)
+        summary.drop("empty", int(is_blank.sum()))
+        return rows.filter(~is_blank)
 
 
 def open_tables(source: Source, names: Collection[str], *, openers: Mapping[str, Opener] | None = None) -> list[Table]:

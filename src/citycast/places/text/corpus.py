@@ -142,14 +142,7 @@ def _read(source: Source, named: Mapping[str, str] | None) -> pl.DataFrame:
         roles = find_columns(table.columns, TEXT_ROLES, named)
         if "text" not in roles:
             raise missing_column("text", table.columns, table.name)
-        # Results point to texts by their position, so a row without one stays, unless it is a blank line.
-        is_saved_text = Path(table.name).is_file() and all(
-            t == pl.String for t in table.frame.collect_schema().values()
-        )
-        is_blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "") if is_saved_text else pl.lit(False)
-        rows, summary.source = table.read({**roles, "blank": is_blank}, summary), table.name
-        summary.drop("empty", int(rows["blank"].sum()))
-        rows = rows.filter(~pl.col("blank"))
+        rows, summary.source = table.read_in_place(roles, summary), table.name
         if rows["text"].dtype.is_nested():
             raise InputError(
                 f"{roles['text']} holds {rows['text'].dtype}; name a column of text with --column text=NAME."

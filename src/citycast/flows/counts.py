@@ -40,6 +40,8 @@ class Counts:
     """When the step after the last begins, which the wall clock alone does not tell in a repeated hour."""
     subject: str | None = None
     """What is counted, in a few words, for the models that read text."""
+    city_is_whole: bool | None = None
+    """Where these are some of a city's areas, what `is_whole` says of them all."""
 
     def __repr__(self) -> str:
         return (
@@ -54,6 +56,8 @@ class Counts:
     @cached_property
     def is_whole(self) -> bool:
         """Whether these are numbers of events, as opposed to estimates or rates. A sample of the areas tells."""
+        if self.city_is_whole is not None:
+            return self.city_is_whole
         sample = self.values[:: max(len(self.values) // 16, 1), :, -2000:]
         # The mean of a repeated hour's two counts may be a half.
         return bool((sample > np.floor(sample)).sum() <= 0.02 * (sample > 0).sum())

@@ -1,6 +1,7 @@
 """A model's prediction on a Dask cluster, in as many parts as leave it unchanged."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -32,9 +33,8 @@ def predict_on(scheduler: Scheduler, model: Model, past: Counts, horizon: int) -
 def _by_areas(model: Model, past: Counts, horizon: int, most: int) -> Iterator[tuple[Array, Job]]:
     parts = min(most, len(past.areas)) if getattr(model, "areas_are_independent", False) else 1
     for part in range(parts):
-        some = past.of_areas(mask := np.arange(len(past.areas)) % parts == part)
-        # Whether these are counts of events is a question about the whole city.
-        vars(some)["is_whole"] = past.is_whole
+        mask = np.arange(len(past.areas)) % parts == part
+        some = replace(past.of_areas(mask), city_is_whole=past.is_whole)
         yield mask, methodcaller("predict", some, horizon)
 
 

@@ -16,8 +16,6 @@ from citycast.space.distance import in_space
 MOST_CANDIDATES, MOST_POPULOUS = 80, 40
 NAMES_A_PASSAGE = 40
 NEAR_M = (20_000, 80_000, 300_000)
-RULED_OUT = 21
-"""The feature that is above zero where a qualifier contradicts the candidate."""
 REACH = 60
 """Characters on each side of a name that are searched for cues."""
 
@@ -79,6 +77,11 @@ class Passage:
         columns = [support.max(2).T, np.log1p(support.sum(2)).T, agreed[:, None], self._fixed]
         columns.append(support[3].sum(1, keepdims=True) / self._counts.sum(1, keepdims=True).clip(1))
         return np.concatenate(columns, 1, dtype=np.float32)
+
+    @property
+    def is_ruled_out(self) -> Array:
+        """[candidate]: a qualifier contradicts it."""
+        return np.asarray(self._fixed[:, 0] > 0)
 
     @cached_property
     def _owner(self) -> Array:

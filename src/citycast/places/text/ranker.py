@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.places.text.clues import RULED_OUT, Passage
+from citycast.places.text.clues import Passage
 from citycast.space.distance import metres_between
 
 ROUNDS = 2
@@ -44,7 +44,7 @@ def logits_of(
     for number in range(rounds):
         chances = chances_of(logits, passage, may_be_absent=not passage.gazetteer.is_own)
         features = passage.features(chances)
-        logits = round_logits(features, weights, number) + bonus - RULED_OUT_PENALTY * (features[:, RULED_OUT] > 0)
+        logits = round_logits(features, weights, number) + bonus - RULED_OUT_PENALTY * passage.is_ruled_out
     return np.asarray(logits)
 
 

@@ -22,7 +22,7 @@ def test_a_model_reads_back_and_is_private(folder):
     [
         ("arrays.safetensors", lambda content: content[:-5], "not a whole"),
         ("model.json", lambda content: b"[]", "not a whole"),
-        ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 99'), "upgrade"),
+        ("model.json", lambda content: content.replace(b'"format": ', b'"format": 9'), "upgrade"),
         ("model.json", lambda content: content.replace(b"people", b"flows"), "holds a flows model"),
     ],
 )

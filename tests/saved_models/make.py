@@ -26,7 +26,7 @@ from tests.places.text import made_up
 
 HERE = Path(__file__).parent
 PEOPLE = {"routine": {}, "mstdp": {"preset": TINY}, "habit": {}, "last-week": {}, "markov": {}}
-FLOWS = ("analog", "last-value", "last-week", "weekly-median", "historical-rate")
+FLOWS = ("analog", "analog-format-2", "last-value", "last-week", "weekly-median", "historical-rate")
 PLACES = ("spabert", "geolm")
 BACKBONE = "places/backbone"
 """Relative to this folder, so that the saved settings name no machine."""
@@ -59,10 +59,10 @@ def fitted(part, name):
         return replace(
             model, settings={k: BACKBONE if k.endswith("backbone") else v for k, v in model.settings.items()}
         )
-    if name != "analog":
+    if not name.startswith("analog"):
         return flows.fit(counts(), name)
     sizes = {"series_width": 8, "step_width": 8, "step_blocks": 1}
-    small = Analog(SavedModel("flows", name, {"sizes": sizes}, weights_of(Network(**sizes))))
+    small = Analog(SavedModel("flows", "analog", {"sizes": sizes}, weights_of(Network(**sizes))))
     return flows.fit(counts(), small, max_minutes=0.05)
 
 

@@ -1,4 +1,4 @@
-"""Folders that this release saved, which every later one must open."""
+"""Folders that releases have saved, which every later one must open."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from citycast import InputError, flows, people, places
+from citycast.learning.folders import FORMAT_VERSION
 from tests.saved_models.make import HERE, figures
 
 EXPECTED = json.loads((HERE / "figures.json").read_text())
@@ -15,6 +16,18 @@ NETWORKS = ("people/routine", "people/mstdp", "flows/analog", "places/spabert")
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_saved_model_forecasts_as_when_it_was_saved(name):
     assert figures(HERE / name) == pytest.approx(EXPECTED[name], rel=1e-3, abs=1e-4)
+
+
+def test_analog_of_format_1_is_the_same_when_saved_again(tmp_path):
+    flows.load(HERE / "flows/analog").save(again := tmp_path / "flows/analog")
+    assert json.loads((again / "model.json").read_text())["format"] == FORMAT_VERSION
+    assert figures(again) == figures(HERE / "flows/analog")
+
+
+def test_only_format_1_may_lack_the_layers_that_came_later(tmp_path):
+    described(format=2)(folder := shutil.copytree(HERE / "flows/analog", tmp_path / "model"))
+    with pytest.raises(InputError, match="save or copy it again"):
+        flows.load(folder)
 
 
 def described(**changes):
@@ -33,7 +46,7 @@ DAMAGES = {
     "settings that are no mapping": described(settings=[1]),
     "a name that is no text": described(name=["a"]),
     "a newer model": described(name="oracle"),
-    "a newer format": described(format=2),
+    "a newer format": described(format=FORMAT_VERSION + 1),
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from citycast.errors import InputError
-from citycast.learning.folders import SavedModel
+from citycast.learning.folders import load_saved
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,9 @@ class Catalogue:
         return model
 
     def load(self, folder: str | Path) -> Any:
-        saved = SavedModel.read(folder, self.part)
-        if str(saved.name) not in self.classes:
-            raise InputError(f"{folder} holds the model {saved.name!r}, which this citycast lacks; upgrade citycast.")
-        kind = _imported(self.classes[saved.name])
-        try:
-            return kind.restore(saved)
-        except (AttributeError, KeyError, TypeError) as error:
-            raise InputError(f"{folder} is not a whole citycast model ({error}); save or copy it again.") from error
+        return load_saved(
+            folder, self.part, self.classes, lambda saved: _imported(self.classes[saved.name]).restore(saved)
+        )
 
     @staticmethod
     def _build(kind: Any, options: Mapping[str, Any]) -> Any:

@@ -1,10 +1,10 @@
 """A saved model is a folder of JSON and safetensors. Nothing in it is ever unpickled or run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError
@@ -14,9 +14,11 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.tables.output import replacing_files
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "model.json"
 ARRAYS_FILE = "arrays.safetensors"
+
+Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,11 @@ class SavedModel:
     name: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     arrays: Mapping[str, Array] = field(default_factory=dict)
+    format: int = FORMAT_VERSION
 
     def write(self, folder: str | Path) -> None:
         """The files are readable by their owner alone, since a model may embed people or their places."""
-        description = {"format": FORMAT_VERSION, "part": self.part, "name": self.name, "settings": self.settings}
+        description = {"format": self.format, "part": self.part, "name": self.name, "settings": self.settings}
         with replacing_files(folder) as draft:
             (draft / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
             save_file(
@@ -49,6 +52,22 @@ class SavedModel:
                 )
             if description["part"] != part:
                 raise InputError(f"{folder} holds a {description['part']} model; give a {part} model.")
-            return cls(part, description["name"], description["settings"], load_file(Path(folder, ARRAYS_FILE)))
+            arrays = load_file(Path(folder, ARRAYS_FILE))
+            return cls(part, description["name"], description["settings"], arrays, description["format"])
         except (OSError, KeyError, TypeError, UnicodeError, json.JSONDecodeError, SafetensorError) as error:
-            raise InputError(f"{folder} is not a whole citycast model ({error}); save or copy it again.") from error
+            raise _not_whole(folder, error) from error
+
+
+def load_saved(folder: str | Path, part: str, names: Collection[str], restore: Callable[[SavedModel], Model]) -> Model:
+    """What `restore` makes of the folder, if it holds a whole model with one of the `names`."""
+    saved = SavedModel.read(folder, part)
+    if str(saved.name) not in names:
+        raise InputError(f"{folder} holds the model {saved.name!r}, which this citycast lacks; upgrade citycast.")
+    try:
+        return restore(saved)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise _not_whole(folder, error) from error
+
+
+def _not_whole(folder: str | Path, cause: Exception) -> InputError:
+    return InputError(f"{folder} is not a whole citycast model ({cause}); save or copy it again.")

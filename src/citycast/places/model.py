@@ -10,7 +10,7 @@ import numpy as np
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.learning.folders import DESCRIPTION_FILE, SavedModel
+from citycast.learning.folders import DESCRIPTION_FILE, SavedModel, load_saved
 from citycast.places.encoder import Encoder
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -73,20 +73,17 @@ ModelChoice: TypeAlias = str | Path | Model | None
 
 
 def load(folder: str | Path) -> Model:
-    saved = SavedModel.read(folder, "places")
-    if saved.name not in NAMES:
-        raise InputError(f"{folder} holds the model {saved.name!r}, which this citycast lacks; upgrade citycast.")
-    if not _is_whole(saved):
-        raise InputError(f"{folder} is not a whole citycast model; save or copy it again.")
-    return Model(saved.name, saved.settings, {key: value.astype(np.float32) for key, value in saved.arrays.items()})
+    return load_saved(folder, "places", NAMES, _restored)
 
 
-def _is_whole(saved: SavedModel) -> bool:
+def _restored(saved: SavedModel) -> Model:
     parts = {key.split(".")[0] for key in saved.arrays}
-    if not isinstance(saved.settings, dict) or not parts <= _SETTINGS_OF_PARTS.keys():
-        return False
     needed = {"backbone", "offsets", *(name for part in parts for name in _SETTINGS_OF_PARTS[part])}
-    return needed <= saved.settings.keys() and bool(saved.settings.get("labels")) == ("typing" in parts)
+    if lacking := needed - saved.settings.keys():
+        raise KeyError(min(lacking))
+    if saved.settings.get("labels") and "typing" not in parts:
+        raise KeyError("typing")
+    return Model(saved.name, saved.settings, {key: value.astype(np.float32) for key, value in saved.arrays.items()})
 
 
 def resolve(model: ModelChoice, default: str = "spabert") -> Model:

@@ -71,6 +71,10 @@ class Calendar:
         of_pairs[..., 6:] = past
         return of_moments, of_pairs
 
+    def days_off(self, first: int, last: int) -> Array:
+        """Whether each day from `first` to `last` is a holiday or of the weekend."""
+        return self._days(first, last)[:, 0]
+
     def _days(self, first: int, last: int) -> Array:
         """A row a day: whether it, the next and the last are days off; the same for holidays; weekday; year's end."""
         days = np.arange(first - 1, last + 2)

@@ -9,6 +9,7 @@ import torch
 
 from citycast.arrays import Array
 from citycast.flows.models.analog.calendar import Calendar
+from citycast.flows.models.analog.regression.findings import Findings, regress
 
 PAST_DAYS = 56
 LEVEL_DAYS = 28
@@ -47,6 +48,11 @@ class Inputs(NamedTuple):
     """around, step ahead, past day: what followed on that day."""
     after_seen: torch.Tensor
     """step ahead, past day"""
+    usual: torch.Tensor
+    """This and the next three are the regressions' `Findings`, as they are."""
+    hints: torch.Tensor
+    step_traits: torch.Tensor
+    traits: torch.Tensor
     moments: torch.Tensor
     """group, recent window or step ahead, calendar feature"""
     pairs: torch.Tensor
@@ -64,16 +70,19 @@ def past_days_in(steps: int, calendar: Calendar) -> int:
     return int(np.clip(-(-steps // calendar.steps_a_day), 1, PAST_DAYS))
 
 
-def read(history: Array, origin: int, ahead: Array, calendar: Calendar, past_days: int) -> list[Array]:
+def read(
+    history: Array, origin: int, ahead: Array, calendar: Calendar, past_days: int, findings: Findings | None = None
+) -> list[Array]:
     """One group's `Inputs`, from counts (area x feature x step) that end at the moment `origin`.
 
-    `ahead` holds the steps to forecast, where 0 begins at the origin.
+    `ahead` holds the steps to forecast, where 0 begins at the origin. `findings` are theirs, if already made.
     """
     day = calendar.steps_a_day
     own = np.array([(back + 1, back) for back in range(LAST_STEPS)] + [(days * day, 0) for days in LONG_DAYS])
     recent = np.concatenate([RECENT_STEPS, np.multiply(RECENT_DAYS, day)])
     series = history.reshape(-1, history.shape[-1])
-    windows = _windows(series, own, recent, ahead % day, day, past_days)
+    findings = findings or regress(history, origin, ahead, calendar)
+    windows = (*_windows(series, own, recent, ahead % day, day, past_days), *findings)
 
     ages = np.arange(1, past_days + 1) + np.concatenate([np.zeros(len(recent), int), ahead // day])[:, None]
     steps = np.concatenate([-((recent.sum(1) + 1) // 2), ahead])

@@ -31,11 +31,24 @@ class Source:
         counts = np.ascontiguousarray(counts, np.float32)
         return cls(np.concatenate([counts, city_total(counts)]), first_moment, calendar)
 
-    def lesson(self, areas: Array, origin: int, ahead: Array, past_days: int, history: int | None = None) -> Lesson:
-        """Forecast the steps `ahead` of the step `origin`, from at most `history` steps."""
+    def lesson(
+        self,
+        areas: Array,
+        origin: int,
+        ahead: Array,
+        past_days: int,
+        history: int | None = None,
+        late: Sequence[int] = (),
+    ) -> Lesson:
+        """Forecast the steps `ahead` of the step `origin`, from at most `history` steps.
+
+        The first areas have not yet reported their last `late` steps.
+        """
         rows = np.append(areas, -1)
         reach = min(history or origin, history_steps(self.calendar), origin)
         past = np.ascontiguousarray(self.counts[rows, :, origin - reach : origin])
+        for area, steps in enumerate(late):
+            past[area, :, -steps:] = np.nan
         moment = self.first_moment + origin * self.calendar.step_minutes
         truth = self.counts[:, :, origin + ahead][rows]
         truth[np.isnan(past).all(-1)] = np.nan

@@ -15,6 +15,7 @@ from citycast.flows.counts import Counts
 from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import city_total, history_steps, past_days_in, read, stack
 from citycast.flows.models.analog.network import Network
+from citycast.flows.models.analog.regression.findings import regress
 from citycast.flows.models.protocol import QUANTILES, Job, Prediction
 from citycast.learning.device import best_device, one_core, side_by_side
 from citycast.learning.folders import SavedModel
@@ -23,6 +24,8 @@ from citycast.learning.weights import load_weights, weights_of
 SHIPPED = Path(__file__).with_name("weights")
 SERIES_AT_A_TIME = 96
 STEPS_AT_A_TIME = 48
+LAYERS_SINCE_FORMAT_2 = ("from_fitted", "from_city_fitted", "trust", "series.traits")
+"""They read the regressions. With weights of zero, a network of format 1 forecasts as it did."""
 
 
 class Analog:
@@ -64,16 +67,19 @@ class Analog:
     ) -> Prediction:
         past_days = past_days_in(history.shape[2], calendar)
         device = next(self.network.parameters()).device
+        ahead = np.arange(horizon)
         outputs = np.empty((5, *history.shape[:2], horizon), np.float32)
 
         @torch.inference_mode()
         def forecast_block(block: int) -> None:
             group = np.concatenate([history[block::blocks], total])
+            findings = regress(group, origin, ahead, calendar)
             for first in range(0, horizon, STEPS_AT_A_TIME):
-                ahead = np.arange(first, min(first + STEPS_AT_A_TIME, horizon))
-                found = self.network(stack([read(group, origin, ahead, calendar, past_days)], device))
+                steps = slice(first, first + STEPS_AT_A_TIME)
+                inputs = read(group, origin, ahead[steps], calendar, past_days, findings.of_steps(steps))
+                found = self.network(stack([inputs], device))
                 found = found._replace(any_logit=found.any_logit.sigmoid())
-                outputs[:, block::blocks, :, first : first + len(ahead)] = torch.cat(found)[:, :-1].cpu().numpy()
+                outputs[:, block::blocks, :, steps] = torch.cat(found)[:, :-1].cpu().numpy()
 
         if blocks > 1:
             side_by_side(forecast_block, range(blocks), "Forecasting")
@@ -111,5 +117,7 @@ def _restored(saved: SavedModel) -> tuple[Mapping[str, int], Network]:
     # Making a network draws random weights, which must not disturb the caller's generator.
     with torch.random.fork_rng(devices=[]):
         network = Network(**sizes)
-    load_weights(network, saved.arrays)
+    names = [f"{layer}.weight" for layer in LAYERS_SINCE_FORMAT_2] if saved.format < 2 else []
+    added = {name: np.zeros(network.get_parameter(name).shape, np.float32) for name in names}
+    load_weights(network, {**added, **saved.arrays})
     return sizes, network.to(best_device())

@@ -3,7 +3,9 @@
 1. Each past day is weighed, by a few heads, on how its calendar and its run-up resemble the present's.
 2. The weights mix what followed on those days into baselines, and their run-ups into what was to be expected by now.
 3. The surprises against that, of the series, its area's other features, the city and like areas, make a state.
-4. For each step ahead, the state picks among the baselines, and corrects and widens the pick.
+   It also holds what two regressions found in the series' own history.
+4. For each step ahead, the state picks among the baselines, decides how far to follow each of the regressions' hints,
+   and corrects and widens the pick.
 
 Large tensors are changed in place where they can be, since fresh memory costs as much as the arithmetic.
 Nothing in it belongs to one place: it has no area embedding, and sees values only relative to each series' level.
@@ -17,6 +19,8 @@ from torch.nn import functional
 
 from citycast.flows.models.analog.calendar import MOMENT_FEATURES, PAIR_FEATURES
 from citycast.flows.models.analog.inputs import AROUND, LAST_STEPS, LONG_DAYS, RECENT_STEPS, RECENT_WINDOWS, Inputs
+from citycast.flows.models.analog.regression.findings import HAS_USUAL, HINTS, STEP_TRAITS, TRAITS
+from citycast.flows.models.analog.regression.surprises import SOURCES
 
 HEADS = 4
 DAY_WIDTH = 32
@@ -27,6 +31,7 @@ NEVER = 1e4
 LAST_THREE, LAST_TWELVE = RECENT_STEPS.index((3, 0)), RECENT_STEPS.index((12, 0))
 BASELINES = HEADS + 7
 STEP_FEATURES = 2 * BASELINES + HEADS + 11
+FITTED_FEATURES = STEP_TRAITS + HINTS + 3
 
 
 class Outputs(NamedTuple):
@@ -52,6 +57,9 @@ class Network(nn.Module):
         self.norm = nn.LayerNorm(step_width)
         self.head = nn.Linear(step_width, BASELINES + CARRIED + 5)
         self.carry = nn.Linear(3 * HEADS * RECENT_WINDOWS, CARRIED, bias=False)
+        self.from_fitted = _silent(FITTED_FEATURES, step_width)
+        self.from_city_fitted = _silent(FITTED_FEATURES, step_width)
+        self.trust = _silent(step_width, HINTS + 1)
         with torch.no_grad():
             self.head.weight *= 0.1
             self.head.bias.zero_()
@@ -76,14 +84,19 @@ class Network(nn.Module):
         shift, gain = self.from_state(state)[..., None, :].chunk(2, -1)
         calendar_shift, calendar_gain = calendar.chunk(2, -1)
         city = torch.cat([features[:, -1:], 2 * persistence.mean(1, keepdim=True)[..., None]], -1)
-        hidden = self.from_step(features).add_(shift).add_(self.from_city(city) + calendar_shift)
+        fitted = _fitted_features(inputs, baselines[..., 0], floor)
+        shared = self.from_city(city) + self.from_city_fitted(fitted[:, -1:]) + calendar_shift
+        hidden = self.from_step(features).add_(self.from_fitted(fitted)).add_(shift).add_(shared)
         hidden = self.blocks(hidden.addcmul_(gain, calendar_gain))
-        choice, carried, own = self.head(self.norm(hidden)).split([BASELINES, CARRIED, 5], -1)
+        hidden = self.norm(hidden)
+        choice, carried, own = self.head(hidden).float().split([BASELINES, CARRIED, 5], -1)
         change, below, above, skew, any_shift = own.unbind(-1)
 
         surprises = self.carry(_with_company(surprise.flatten(-2)))
-        change = (change + (carried * surprises[..., None, :]).sum(-1)).clamp(-8, 8)
         base = (choice.softmax(-1) * baselines).sum(-1)
+        hints = torch.cat([inputs.hints, _towards_usual(inputs, base, floor)[..., None]], -1)
+        change = change + (carried * surprises[..., None, :]).sum(-1) + (self.trust(hidden) * hints).sum(-1)
+        change = change.clamp(-8, 8)
         middle = (base + floor) * change.exp()
         mean = level * (base + 0.02) * (change + skew).clamp(-8, 8).exp()
         return Outputs(
@@ -131,6 +144,7 @@ class SeriesState(nn.Module):
         features = (HEADS + 3) * RECENT_WINDOWS + 3 * (LAST_STEPS + len(LONG_DAYS)) + 3
         self.own = nn.Linear(features, width)
         self.calendar = nn.Linear(MOMENT_FEATURES, width, bias=False)
+        self.traits = _silent(TRAITS, width)
         self.first = Block(width, width)
         self.norm = nn.LayerNorm(width)
         self.sibling = nn.Linear(width, width, bias=False)
@@ -153,7 +167,8 @@ class SeriesState(nn.Module):
             (level / _siblings(level)).log().clamp(-3, 3),
             torch.full_like(level, float(level.shape[2] > 1)),
         ]
-        state = self.first(self.own(torch.cat(features, -1)) + self.calendar(inputs.moments[:, :1, None]))
+        state = self.own(torch.cat(features, -1)) + self.traits(inputs.traits)
+        state = self.first(state + self.calendar(inputs.moments[:, :1, None]))
         told = self.norm(state)
         groups, areas, kinds, _ = told.shape
         questions = self.ask(told).view(groups, areas, kinds, 3, AREA_HEADS, -1).permute(3, 0, 2, 4, 1, 5).flatten(2, 3)
@@ -231,6 +246,24 @@ def _baselines(
     spread_features = (spreads + 0.003).log().transpose(-1, -2) / 2 + 1
     features = [logs / 2, _squash(logs - logs[..., :1]), spread_features, torch.stack(described, -1)]
     return baselines, torch.cat(features, -1), persistence
+
+
+def _towards_usual(inputs: Inputs, guess: Tensor, floor: Tensor) -> Tensor:
+    """The log ratio that would turn a guess into the regression's usual count, where it has one."""
+    return _log_ratio(inputs.usual / inputs.level[..., None], guess, floor) * inputs.step_traits[..., HAS_USUAL]
+
+
+def _fitted_features(inputs: Inputs, main: Tensor, floor: Tensor) -> Tensor:
+    gap, change = _towards_usual(inputs, main, floor), inputs.hints[..., :SOURCES].sum(-1)
+    ratios = torch.cat([inputs.hints, torch.stack([gap, change, gap + change], -1)], -1)
+    return torch.cat([inputs.step_traits, _squash(ratios)], -1)
+
+
+def _silent(inputs: int, outputs: int) -> nn.Linear:
+    """A layer that adds nothing until it is trained."""
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.zeros_(layer.weight)
+    return layer
 
 
 def _perceptron(inputs: int, inner: int, outputs: int) -> nn.Sequential:

@@ -74,9 +74,9 @@ def simulate(
     kinds = generator.choice(choices, generator.integers(3, 7))
     days_off = _days_off(generator, first_day, days, holidays)
     shift, stretch = generator.normal(0, 0.45), generator.lognormal(0, 0.15)
-    night = _log_uniform(generator, 0.003, 0.08)
-    mix = generator.dirichlet(np.full(len(kinds), _log_uniform(generator, 0.2, 2)), areas).astype(np.float32)
-    restless = _log_uniform(generator, 0.02, 0.22)
+    night = log_uniform(generator, 0.003, 0.08)
+    mix = generator.dirichlet(np.full(len(kinds), log_uniform(generator, 0.2, 2)), areas).astype(np.float32)
+    restless = log_uniform(generator, 0.02, 0.22)
 
     moods = np.exp(_wander(generator, len(kinds), hours, restless * 0.6))
     shapes = np.empty((features, len(kinds), len(hours)), np.float32)
@@ -87,17 +87,11 @@ def simulate(
             shapes[feature, k] = _activity(generator, bumps, later, stretch, night, days_off, per_day) * moods[k]
     rates = (mix @ shapes).transpose(1, 0, 2)
 
-    sensitivity = generator.lognormal(0, 0.35, (areas, 1, 1)).astype(np.float32)
-    city = _wander(generator, 1, hours, restless * generator.uniform(0.4, 1.2)) + _weather(generator, hours, restless)
-    local = _wander(generator, areas, hours, restless * generator.uniform(0.4, 1.2))[:, None]
     apart = _wander(generator, areas * features, hours, restless * 0.4).reshape(rates.shape)
-    rates = rates * np.exp(
-        sensitivity * city + (local + apart) * generator.lognormal(0, 0.4, (areas, 1, 1)).astype(np.float32)
-    )
-    rates *= _quirks(generator, areas, features, per_day, days)
-    _add_events(generator, rates, hours, restless)
+    rates = rates * np.exp(apart * generator.lognormal(0, 0.4, (areas, 1, 1)).astype(np.float32))
+    rates *= _quirks(generator, areas, features, per_day, days) * upsets(generator, areas, features, hours, restless)
 
-    typical = _log_uniform(generator, 1, 2500) * min(step_minutes / 60, 6)
+    typical = log_uniform(generator, 1, 2500) * min(step_minutes / 60, 6)
     sizes = typical * generator.lognormal(0, generator.uniform(0.5, 1.6), (areas, 1, 1))
     rates *= (sizes * generator.lognormal(0, 0.15, (areas, features, 1))).astype(np.float32)
     closed = np.zeros(len(hours), bool)
@@ -107,7 +101,7 @@ def simulate(
         margin = np.minimum(since_opening, closes - opens - since_opening)
         rates *= np.clip(margin / generator.uniform(0.3, 1.5), 0, 1).astype(np.float32)
         closed = margin < -generator.uniform(0, 0.5)
-    counts = draw_counts(generator, rates, clumping=generator.choice([1, _log_uniform(generator, 1, 6)]))
+    counts = draw_counts(generator, rates, clumping=generator.choice([1, log_uniform(generator, 1, 6)]))
     if generator.random() < 0.5:
         counts[..., closed] = np.nan
     return counts
@@ -123,14 +117,24 @@ def simulate_steady(
     if generator.random() < 0.5:
         return np.repeat(np.round(sizes * (generator.random(sizes.shape) > 0.1)), len(hours), -1).astype(np.float32)
     by_day = np.tanh(generator.uniform(1, 3) * np.cos((hours - generator.normal(13, 1)) * np.pi / 12) + 0.3)
-    swing = generator.normal(0, _log_uniform(generator, 0.02, 0.7), sizes.shape)
-    drift = _wander(generator, areas * features, hours, _log_uniform(generator, 0.003, 0.08)).reshape(
+    swing = generator.normal(0, log_uniform(generator, 0.02, 0.7), sizes.shape)
+    drift = _wander(generator, areas * features, hours, log_uniform(generator, 0.003, 0.08)).reshape(
         areas, features, -1
     )
     present = sizes * np.exp(swing * by_day + drift)
     if generator.random() < 0.5:
         return draw_counts(generator, present, clumping=1)
     return (present.round() if generator.random() < 0.5 else present).astype(np.float32)
+
+
+def upsets(generator: np.random.Generator, areas: int, features: int, hours: np.ndarray, size: float) -> np.ndarray:
+    """A factor on each rate: the city's ups, downs and weather, each area's own, and events."""
+    city = _wander(generator, 1, hours, size * generator.uniform(0.4, 1.2)) + _weather(generator, hours, size)
+    local = _wander(generator, areas, hours, size * generator.uniform(0.3, 1.2))[:, None]
+    of_city, of_own = generator.lognormal(0, 0.4, (2, areas, 1, 1)).astype(np.float32)
+    factor = np.exp(of_city * city + of_own * local).repeat(features, 1)
+    _add_events(generator, factor, hours, size)
+    return factor
 
 
 def draw_counts(generator: np.random.Generator, rates: np.ndarray, clumping: float) -> np.ndarray:
@@ -204,14 +208,14 @@ def _weather(generator: np.random.Generator, hours: np.ndarray, size: float) -> 
     total = np.zeros(len(hours), np.float32)
     direction = generator.choice([-1, -1, -1, 0.6])
     for _ in range(generator.poisson(hours[-1] / 24 * generator.uniform(0, 0.25))):
-        distance = (hours - generator.uniform(0, hours[-1])) / _log_uniform(generator, 0.7, 9)
+        distance = (hours - generator.uniform(0, hours[-1])) / log_uniform(generator, 0.7, 9)
         total += direction * min(generator.exponential(2 * size), 1.5) * np.exp(-np.minimum(distance**4, 30))
     return total
 
 
 def _quirks(generator: np.random.Generator, areas: int, features: int, per_day: int, days: int) -> np.ndarray:
     """What an area repeats each day or week that no smooth shape has, such as a timetable's pulses."""
-    size = _log_uniform(generator, 0.02, 0.25 if per_day > 48 else 0.15) * generator.lognormal(
+    size = log_uniform(generator, 0.02, 0.25 if per_day > 48 else 0.15) * generator.lognormal(
         0, 0.5, (areas, features, 1, 1)
     )
     daily = generator.normal(0, 1, (areas, features, 1, per_day))
@@ -225,7 +229,7 @@ def _add_events(generator: np.random.Generator, rates: np.ndarray, hours: np.nda
     venues = generator.integers(len(rates), size=max(1, len(rates) // 8))
     for _ in range(generator.poisson(hours[-1] / 24 * len(venues) * generator.uniform(0, 0.2))):
         peak = 24 * generator.integers(hours[-1] // 24 + 1) + generator.uniform(11, 21)
-        width, height = _log_uniform(generator, 0.4, 4), generator.exponential(0.3 + 6 * size)
+        width, height = log_uniform(generator, 0.4, 4), generator.exponential(0.3 + 6 * size)
         area = generator.choice(venues)
         for feature in range(rates.shape[1]):
             distance = (hours - peak - 2.5 * feature) / width
@@ -234,5 +238,5 @@ def _add_events(generator: np.random.Generator, rates: np.ndarray, hours: np.nda
             )
 
 
-def _log_uniform(generator: np.random.Generator, low: float, high: float) -> float:
+def log_uniform(generator: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(generator.uniform(np.log(low), np.log(high))))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import analog_variants as variants
 import holidays
 import numpy as np
 import polars as pl
@@ -26,8 +27,16 @@ SETS = {
     "nyc_taxi_zones": ("US", None, 1.0),
 }
 AREAS = 40
-DAYS = 84
-DAYS_IF_DAILY = 500
+
+
+@dataclass(frozen=True)
+class Need:
+    """What a batch of lessons asks of its cities."""
+
+    features: int
+    daily: bool = False
+    brief: bool = False
+    """The history is under a day. The calendar then has to tell the day's shape, so it must stay true."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,13 @@ class RealSet:
     first_day: int
     calendar: Calendar
     weight: float
+
+    @property
+    def days(self) -> int:
+        return self.counts.shape[2] // self.calendar.steps_a_day
+
+    def piece(self, start: int, days: int) -> np.ndarray:
+        return self.counts[:, :, start * self.calendar.steps_a_day : (start + days) * self.calendar.steps_a_day]
 
 
 def load(folder: Path) -> list[RealSet]:
@@ -59,55 +75,90 @@ def load(folder: Path) -> list[RealSet]:
     return found
 
 
-def draw_source(
-    generator: np.random.Generator, sets: list[RealSet], *, features: int, daily: bool, simulated_share: float
-) -> Source:
+def draw_source(generator: np.random.Generator, sets: list[RealSet], need: Need, simulated_share: float) -> Source:
     def suits(real: RealSet) -> bool:
-        days = real.counts.shape[2] // real.calendar.steps_a_day
-        return real.counts.shape[1] >= features and (days > 200 if daily else real.calendar.steps_a_day > 1)
+        is_long_enough = real.days > 200 if need.daily else real.calendar.steps_a_day > 1
+        return real.counts.shape[1] >= need.features and is_long_enough
 
     sets = [real for real in sets if suits(real)]
-    if generator.random() < simulated_share * (0.5 if daily else 1) or not sets:
-        counts, first_day, calendar = _simulated(generator, features, daily)
+    if generator.random() < simulated_share * (0.5 if need.daily else 1.5 if need.brief else 1) or not sets:
+        counts, first_day, calendar = _simulated(generator, need)
     else:
-        counts, first_day, calendar = _real(generator, sets, features, daily)
-    _spoil(generator, counts, calendar.steps_a_day)
+        counts, first_day, calendar = _varied(generator, sets, need)
+    variants.spoil(generator, counts, calendar.steps_a_day)
     if generator.random() < 0.25:
         calendar = replace(calendar, holidays=None)
     return Source.with_total(counts, first_day * 1440, calendar)
 
 
-def _simulated(generator: np.random.Generator, features: int, daily: bool) -> tuple[np.ndarray, int, Calendar]:
-    step = (
-        1440
-        if daily
-        else int(
-            generator.choice([5, 10, 15, 20, 30, 60, 120, 240], p=[0.06, 0.17, 0.12, 0.02, 0.13, 0.45, 0.03, 0.02])
-        )
-    )
-    days = 200 if daily else 36 if step < 30 else 64
+def _simulated(generator: np.random.Generator, need: Need) -> tuple[np.ndarray, int, Calendar]:
+    steps, shares = [5, 10, 15, 20, 30, 60, 120, 240], [0.06, 0.17, 0.12, 0.02, 0.13, 0.45, 0.03, 0.02]
+    step = 1440 if need.daily else min(int(generator.choice(steps, p=shares)), 120 if need.brief else 240)
+    days = 200 if need.daily else 9 if need.brief else 36 if step < 30 else 44
     # From February to mid-December, since only the real sets know what the year's end does.
     first_day = int(
         np.datetime64(f"{generator.integers(2010, 2030)}-02-01").astype(int) + generator.integers(315 - days)
     )
     days_off = first_day + np.flatnonzero(generator.random(days) < 0.025)
-    shape = {"areas": 24, "features": features, "step_minutes": step, "days": days}
-    if generator.random() < (0.25 if daily else 0.08):
+    shape = {"areas": 24, "features": need.features, "step_minutes": step, "days": days}
+    if generator.random() < (0.25 if need.daily else 0.06):
         return simulate_steady(generator, **shape), first_day, Calendar(step, days_off)
     return simulate(generator, **shape, first_day=first_day, holidays=days_off), first_day, Calendar(step, days_off)
 
 
-def _real(
-    generator: np.random.Generator, sets: list[RealSet], features: int, daily: bool
-) -> tuple[np.ndarray, int, Calendar]:
+def _varied(generator: np.random.Generator, sets: list[RealSet], need: Need) -> tuple[np.ndarray, int, Calendar]:
+    counts, first_day, calendar = _real(generator, sets, need)
+    per_day = calendar.steps_a_day
+    if not need.daily and generator.random() < 0.35:
+        others = _alongside(generator, sets, counts.shape, first_day, calendar)
+        counts = counts if others is None else variants.mixed(generator, counts, others)
+    if generator.random() < 0.65:
+        counts = variants.with_other_week(generator, counts, first_day, calendar)
+    if generator.random() < 0.25:
+        counts = variants.with_upsets(generator, counts, per_day)
+    if need.brief:
+        return variants.with_other_clock(generator, counts, per_day), first_day, calendar
+
+    if generator.random() < 0.35:
+        counts = variants.with_crowds(generator, counts, per_day)
+    if generator.random() < 0.3:
+        counts, first_day, calendar = variants.mirrored(counts, first_day, calendar)
+    if not need.daily and generator.random() < 0.6:
+        counts = np.roll(counts, round(generator.normal(0, 150) / calendar.step_minutes), -1)
+    # Where the country is unknown, the weekend may fall on other days.
+    turn = int(generator.choice([-1, 0, 1], p=[0.07, 0.86, 0.07]))
+    return counts, first_day + turn, replace(calendar, holidays=calendar.holidays + turn)
+
+
+def _drawn(generator: np.random.Generator, sets: list[RealSet]) -> RealSet:
     # The sets with one feature can only be drawn for half of the lessons, and make up for it there.
     weights = np.array([real.weight * (2 if real.counts.shape[1] == 1 else 1) for real in sets])
-    real = sets[generator.choice(len(sets), p=weights / weights.sum())]
+    return sets[generator.choice(len(sets), p=weights / weights.sum())]
+
+
+def _alongside(
+    generator: np.random.Generator, sets: list[RealSet], shape: tuple[int, ...], first_day: int, calendar: Calendar
+) -> np.ndarray | None:
+    """Counts of that shape from any set and any weeks, with the same weekdays."""
+    areas, features, steps = shape
+    days = steps // calendar.steps_a_day
+    # Beijing has only weekdays.
+    sets = [real for real in sets if real.days >= days + 7 and not real.name.startswith("beijing")]
+    if not (sets := [real for real in sets if calendar.step_minutes % real.calendar.step_minutes == 0]):
+        return None
+    real = _drawn(generator, sets)
+    piece = real.piece(generator.choice(np.arange((first_day - real.first_day) % 7, real.days - days + 1, 7)), days)
+    piece = piece[generator.integers(len(piece), size=areas)][:, generator.permutation(piece.shape[1])[:features]]
+    return piece.reshape(*shape, -1).sum(-1)
+
+
+def _real(generator: np.random.Generator, sets: list[RealSet], need: Need) -> tuple[np.ndarray, int, Calendar]:
+    real, features, daily = _drawn(generator, sets), need.features, need.daily
     per_day = real.calendar.steps_a_day
-    days = min(real.counts.shape[2] // per_day, DAYS_IF_DAILY if daily else DAYS)
-    start = int(generator.integers(real.counts.shape[2] // per_day - days + 1))
+    days = min(real.days, 500 if daily else 9 if need.brief else int(generator.choice([44, 44, 44, 70])))
+    start = int(generator.integers(real.days - days + 1))
     kinds = generator.permutation(real.counts.shape[1])
-    piece = real.counts[:, :, start * per_day : (start + days) * per_day]
+    piece = real.piece(start, days)
 
     merged = int(generator.choice([1, 1, 1, 2, 4, 8])) if len(piece) > 60 else 1
     areas = generator.choice(len(piece), (min(AREAS, len(piece) // merged), merged), replace=False)
@@ -117,67 +168,22 @@ def _real(
     counts = counts.sum(1, keepdims=True) if features == 1 and generator.random() < 0.3 else counts[:, :features]
 
     step = real.calendar.step_minutes
-    if not daily:
-        counts = np.roll(counts, round(generator.choice([0, 0, 1]) * generator.normal(0, 60) / step), -1)
-        if real.name.startswith("beijing") and generator.random() < 0.5:
-            by_day = counts.reshape(*counts.shape[:2], days, per_day)
-            counts = np.where(np.isnan(by_day).all(-1, keepdims=True), np.nan, np.nan_to_num(by_day)).reshape(
-                counts.shape
-            )
-    longer = [1440] if daily else [step] * 6 + [60] * 4 + [max(step, 30), generator.choice([120, 180, 240, 360, 720])]
+    if real.name.startswith("beijing") and generator.random() < 0.5:
+        by_day = counts.reshape(*counts.shape[:2], days, per_day)
+        counts = np.where(np.isnan(by_day).all(-1, keepdims=True), np.nan, np.nan_to_num(by_day)).reshape(counts.shape)
+    coarse = 120 if need.brief else generator.choice([120, 180, 240, 360, 720])
+    longer = [1440] if daily else [step] * 6 + [60] * 4 + [max(step, 30), coarse]
     new_step = int(generator.choice(longer))
     counts = counts.reshape(*counts.shape[:2], -1, new_step // step).sum(-1)
     if not daily and new_step <= 30 and generator.random() < 0.3:
         # The same days played faster would break the calendar, so finer steps come from splitting counts at random.
         parts = int(generator.choice([3, 2] if new_step == 30 else [3]))
-        counts, new_step = _split(generator, counts[:24, :, : 42 * 1440 // new_step], parts), new_step // parts
+        counts, new_step = variants.split(generator, counts[:24, :, : 42 * 1440 // new_step], parts), new_step // parts
         if new_step == 5 and generator.random() < 0.7:
             counts, new_step = counts.reshape(*counts.shape[:2], -1, 2).sum(-1), 10
     if generator.random() < 0.35:
         share = np.exp(generator.uniform(np.log(0.02), 0) + generator.normal(0, 0.7, (len(counts), 1, 1))).clip(max=1)
         counts = generator.binomial(np.nan_to_num(counts).astype(int), share) + 0 * counts
     elif generator.random() < 0.25:
-        counts = _sharpen(generator, counts)
+        counts = variants.sharpened(generator, counts)
     return counts.astype(np.float32), real.first_day + start, replace(real.calendar, step_minutes=new_step)
-
-
-def _split(generator: np.random.Generator, counts: np.ndarray, parts: int) -> np.ndarray:
-    """Share each count among shorter steps, leaning towards its busier neighbour."""
-    whole = np.nan_to_num(counts)
-    slope = (np.roll(whole, -1, -1) - np.roll(whole, 1, -1)) / (2 * whole + 4)
-    shares = (1 + slope[..., None] * ((np.arange(parts) + 0.5) / parts - 0.5)).clip(0.05).astype(float)
-    shares *= np.exp(generator.uniform(0, 0.1) * generator.standard_normal(shares.shape))
-    split = generator.multinomial(whole.astype(int), shares / shares.sum(-1, keepdims=True))
-    return (split + 0 * counts[..., None]).reshape(*counts.shape[:2], -1)
-
-
-def _sharpen(generator: np.random.Generator, counts: np.ndarray) -> np.ndarray:
-    """A city with deeper or shallower nights, and other sizes."""
-    mean = np.nan_to_num(counts).mean(-1, keepdims=True) + 1e-3
-    size = np.where(mean > 10, generator.lognormal(0.7, 0.8), 1)
-    return np.round(size * mean * (counts / mean) ** np.where(mean > 10, generator.uniform(0.75, 1.5), 1))
-
-
-def _spoil(generator: np.random.Generator, counts: np.ndarray, per_day: int) -> None:
-    """What happens to real counters: they open late, fail, stick at zero, and are moved or recalibrated."""
-    areas, _, steps = counts.shape
-
-    def stretch(days: float) -> slice:
-        start = generator.integers(steps)
-        return slice(start, start + 1 + int(generator.exponential(days * per_day)))
-
-    if generator.random() < 0.3:
-        for area in generator.integers(areas, size=generator.integers(1, areas // 2)):
-            counts[area, :, stretch(4)] = np.nan
-        counts[generator.integers(areas), :, : generator.integers(steps)] = np.nan
-    if generator.random() < 0.15:
-        for _ in range(generator.integers(1, 10)):
-            counts[:, :, stretch(1)] = np.nan
-    if generator.random() < 0.05:
-        counts[generator.random(counts.shape) < generator.uniform(0, 0.3)] = np.nan
-    if generator.random() < 0.3:
-        for area in generator.integers(areas, size=generator.integers(1, 5)):
-            span = stretch(generator.choice([2, 30]))
-            counts[area, :, span] = np.round(
-                counts[area, :, span] * generator.choice([0, generator.lognormal(0, 0.5), generator.lognormal(0, 0.3)])
-            )

@@ -1,6 +1,8 @@
 """Train the weights of `analog`, the default area model.
 
-    torchrun --nproc-per-node 2 training/analog.py DATA -o src/citycast/flows/models/analog/weights
+    torchrun --nproc-per-node 2 training/analog.py DATA -o first
+    torchrun --nproc-per-node 2 training/analog.py DATA -o src/citycast/flows/models/analog/weights \\
+        --start-from first --steps 2000 --learning-rate 2.5e-4 --seed 1
     python training/analog.py DATA -o trial --steps 4000 --leave-out chicago_rideshare beijing muenster
 
 DATA has a folder for each set named in analog_sources.py. With --leave-out, those cities are not trained on, and their
@@ -79,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=18_000)
     parser.add_argument("--leave-out", nargs="*", default=[], metavar="CITY")
     parser.add_argument("--simulated-share", type=float, default=0.28)
     parser.add_argument("--learning-rate", type=float, default=2e-3)

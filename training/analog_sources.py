@@ -109,7 +109,9 @@ def _simulated(generator: np.random.Generator, need: Need) -> tuple[np.ndarray, 
 def _varied(generator: np.random.Generator, sets: list[RealSet], need: Need) -> tuple[np.ndarray, int, Calendar]:
     counts, first_day, calendar = _real(generator, sets, need)
     per_day = calendar.steps_a_day
-    if not need.daily and generator.random() < 0.35:
+    # The network knows the year's end by its dates, so such a piece keeps them.
+    may_move = not _holds_year_end(first_day, counts.shape[2] // per_day)
+    if may_move and not need.daily and generator.random() < 0.35:
         others = _alongside(generator, sets, counts.shape, first_day, calendar)
         counts = counts if others is None else variants.mixed(generator, counts, others)
     if generator.random() < 0.65:
@@ -121,13 +123,19 @@ def _varied(generator: np.random.Generator, sets: list[RealSet], need: Need) -> 
 
     if generator.random() < 0.35:
         counts = variants.with_crowds(generator, counts, per_day)
-    if generator.random() < 0.3:
+    if may_move and generator.random() < 0.3:
         counts, first_day, calendar = variants.mirrored(counts, first_day, calendar)
     if not need.daily and generator.random() < 0.6:
         counts = np.roll(counts, round(generator.normal(0, 150) / calendar.step_minutes), -1)
     # Where the country is unknown, the weekend may fall on other days.
-    turn = int(generator.choice([-1, 0, 1], p=[0.07, 0.86, 0.07]))
+    turn = may_move * int(generator.choice([-1, 0, 1], p=[0.07, 0.86, 0.07]))
     return counts, first_day + turn, replace(calendar, holidays=calendar.holidays + turn)
+
+
+def _holds_year_end(first_day: int, days: int) -> bool:
+    """With a margin for the days by which mirroring moves a piece."""
+    first, last = np.array([first_day - 3, first_day + days + 14], "datetime64[D]").astype("datetime64[Y]")
+    return bool(first != last)
 
 
 def _drawn(generator: np.random.Generator, sets: list[RealSet]) -> RealSet:

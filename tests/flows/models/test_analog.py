@@ -87,15 +87,23 @@ def test_a_public_holiday_is_forecast_like_a_day_off():
     assert german < 0.7 * french
 
 
-def test_a_surprise_in_the_other_areas_carries_over():
+def test_a_surprise_in_the_other_areas_carries_over_to_one_that_reports_late():
     now = MONDAY + 23 * DAY + DAY / 2
     table = counts(dict.fromkeys("abcdefgh", 100) | {"quiet": 3}, days=24).filter(pl.col("time") < now)
     is_late = pl.col("time") >= now - DAY / 4
-    storm = table.with_columns(
-        trips=pl.when(is_late, pl.col("area") != "quiet").then(pl.col("trips") // 2).otherwise("trips")
-    )
+    table = table.with_columns(pl.when(~is_late | (pl.col("area") != "quiet")).then("trips"))
+    storm = table.with_columns(trips=pl.when(is_late).then(pl.col("trips") // 2).otherwise("trips"))
     usual, lowered = (flows.forecast(rows, 1).filter(area="quiet")["mean"].item() for rows in (table, storm))
-    assert lowered < 0.95 * usual
+    assert lowered < 0.8 * usual
+
+
+def test_the_third_day_of_a_fair_is_expected_to_be_busy():
+    now = MONDAY + 24 * DAY + DAY / 2
+    table = counts(dict.fromkeys("abcdefgh", 100), days=25).filter(pl.col("time") < now)
+    is_fair = (pl.col("area") == "a") & (pl.col("time") > now - 2.2 * DAY) & pl.col("time").dt.hour().is_between(10, 16)
+    fair = table.with_columns(trips=pl.col("trips") + 300 * is_fair)
+    usual, raised = (flows.forecast(rows, 5).filter(area="a")["q50"].mean() for rows in (table, fair))
+    assert raised > usual + 150
 
 
 def test_a_friday_weekend_is_seen_as_a_weekend():

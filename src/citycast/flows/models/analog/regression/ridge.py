@@ -8,14 +8,14 @@ from citycast.arrays import Array
 
 RIDGE, RIDGE_STEPS = 0.1, 15
 
-# Reordering lets sums use vector instructions. The whole of `fastmath` would also assume that there is no NaN.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
-kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
-inner = register_jitable(**_OPTIONS)
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+inner = register_jitable(error_model="numpy")
 """For what only kernels call: it compiles sooner, having no door to Python."""
 
 
-@inner
+# Reordering lets the sum use vector instructions. With `fastmath` in the kernels too, a first run and a run from
+# Numba's cache round differently.
+@register_jitable(fastmath={"reassoc"})
 def dot(left: Array, right: Array) -> float:
     """`right` may run on past `left`."""
     total = np.float32(0)

@@ -30,6 +30,13 @@ def test_only_format_1_may_lack_the_layers_that_came_later(tmp_path):
         flows.load(folder)
 
 
+def test_a_typing_part_without_its_labels_is_refused(tmp_path):
+    folder = shutil.copytree(HERE / "places/spabert", tmp_path / "model")
+    described(settings=json.loads((folder / "model.json").read_text())["settings"] | {"labels": []})(folder)
+    with pytest.raises(InputError, match="save or copy it again"):
+        places.load(folder)
+
+
 def described(**changes):
     def damage(folder):
         (folder / "model.json").write_text(json.dumps(json.loads((folder / "model.json").read_text()) | changes))

@@ -81,7 +81,7 @@ def _restored(saved: SavedModel) -> Model:
     needed = {"backbone", "offsets", *(name for part in parts for name in _SETTINGS_OF_PARTS[part])}
     if lacking := needed - saved.settings.keys():
         raise KeyError(min(lacking))
-    if saved.settings.get("labels") and "typing" not in parts:
+    if bool(saved.settings.get("labels")) != ("typing" in parts):
         raise KeyError("typing")
     return Model(saved.name, saved.settings, {key: value.astype(np.float32) for key, value in saved.arrays.items()})
 

@@ -70,7 +70,7 @@ class Table:
             (pl.nth(n).str.strip_chars().replace("", None) if kind == pl.String else pl.nth(n)).is_null()
             for n, kind in enumerate(self.frame.collect_schema().dtypes())
         ]
-        rows = self.read({**columns, _IS_BLANK: pl.all_horizontal(blanks) & is_text}, summary)
+        rows = self.read({**columns, _IS_BLANK: pl.all_horizontal(blanks) if is_text else pl.lit(False)}, summary)
         is_blank = rows.drop_in_place(_IS_BLANK)
         summary.drop("empty", int(is_blank.sum()))
         return rows.filter(~is_blank)

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from citycast.tables.failures import explained
 from citycast.tables.remote import PARQUET_ENDINGS, RemoteFile
-from citycast.tables.sources import Table, explained, with_folder_columns
+from citycast.tables.sources import Table, with_folder_columns
 
 TEXT_BYTES, GZIPPED_BYTES = 20, 4
 """Of a file, for as much memory as one row of Parquet takes."""

@@ -1,13 +1,11 @@
 """From a path, folder, glob or data frame to tables under their headers. Text files give text columns."""
 
 import csv
-import glob
 import gzip
 import itertools
 import json
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias
@@ -16,7 +14,9 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.tables.columns import plain
-from citycast.tables.remote import PARQUET_ENDINGS, RemoteFile, is_url, remote_files
+from citycast.tables.failures import explained
+from citycast.tables.listing import ending, listed_files
+from citycast.tables.remote import PARQUET_ENDINGS, RemoteFile
 from citycast.tables.summary import Summary
 
 Source: TypeAlias = Any
@@ -65,7 +65,7 @@ class Table:
 
     def read_in_place(self, columns: Mapping[str, str | pl.Expr], summary: Summary) -> pl.DataFrame:
         """As `read`, for results that point to rows by number: only a text file's or sheet's blank lines go."""
-        is_text = isinstance(self.file, Path) and _ending(self.file) not in PARQUET_ENDINGS
+        is_text = isinstance(self.file, Path) and ending(self.file) not in PARQUET_ENDINGS
         blanks = [
             (pl.nth(n).str.strip_chars().replace("", None) if kind == pl.String else pl.nth(n)).is_null()
             for n, kind in enumerate(self.frame.collect_schema().dtypes())
@@ -86,13 +86,13 @@ def open_tables(source: Source, names: Collection[str], *, openers: Mapping[str,
         return [Table("the data frame", frame, frame.collect_schema().names(), in_degrees)]
     formats = {**_OPENERS, **(openers or {})}
     tables = []
-    for file in _files(source, formats):
+    for file in listed_files(source, formats):
         with explained(str(file)):
             if isinstance(file, RemoteFile):
                 frame, about = with_folder_columns(file.scan(), file.path), file.metadata()
             else:
-                frame = formats.get(_ending(file), _open_text)(file, names)
-                about = pl.read_parquet_metadata(file) if _ending(file) in PARQUET_ENDINGS else {}
+                frame = formats.get(ending(file), _open_text)(file, names)
+                about = pl.read_parquet_metadata(file) if ending(file) in PARQUET_ENDINGS else {}
             columns = [name for name in frame.collect_schema() if name != OVERFLOW]
             tables.append(Table(str(file), frame, columns, _is_in_degrees(about), file))
     return tables
@@ -105,52 +105,6 @@ def describe(tables: Sequence[Table]) -> str:
 def _is_paths(source: Source) -> bool:
     paths = source if isinstance(source, list | tuple) else [source]
     return bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
-
-
-def _ending(file: Path) -> str:
-    return Path(file.name.lower().removesuffix(".gz")).suffix
-
-
-def _files(source: Source, formats: Collection[str]) -> list[Path | RemoteFile]:
-    files: list[Path | RemoteFile] = []
-    for given in source if isinstance(source, list | tuple) else [source]:
-        if is_url(given):
-            with explained(given):
-                files += remote_files(given)
-            continue
-        path = Path(given).expanduser()
-        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        if not matches:
-            raise InputError(f"There is no file or folder {str(given)!r}; check the path.")
-        for match in matches:
-            files += _files_within(match, formats) if match.is_dir() else [match]
-    return list(dict.fromkeys(files))
-
-
-def _files_within(folder: Path, formats: Collection[str]) -> list[Path]:
-    inside = [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.is_file() and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
-    ]
-    # A .txt beside tables is a note, as GeoLife's labels are; it is data only where there is nothing else.
-    files = [file for file in inside if _ending(file) in formats] or [f for f in inside if _ending(f) == ".txt"]
-    if not files:
-        raise InputError(f"The folder {folder} holds no file ending in {', '.join(formats)}.")
-    return files
-
-
-@contextmanager
-def explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (pl.exceptions.PolarsError, OSError, EOFError, ValueError, csv.Error) as error:
-        cause = str(error).strip().splitlines()[0][:200] if str(error).strip() else type(error).__name__
-        if isinstance(error, UnicodeError) or "utf-8" in cause.lower() or "utf8" in cause.lower():
-            raise InputError(f"{name} is not UTF-8 text; save it as CSV UTF-8, xlsx or Parquet.") from error
-        raise InputError(f"{name} cannot be read ({cause}); check that it is whole, or save it again.") from error
 
 
 def _header_score(cells: Sequence[str | None], names: Collection[str]) -> tuple[int, int]:

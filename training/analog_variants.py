@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 from analog_simulated import log_uniform, upsets
 
-from citycast.flows.models.analog.calendar import THURSDAY, Calendar
+from citycast.flows.models.analog.calendar import Calendar
+from citycast.space.calendars import THURSDAY
 
 
 def rescaled(generator: np.random.Generator, counts: np.ndarray, factor: np.ndarray) -> np.ndarray:

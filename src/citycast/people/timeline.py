@@ -13,7 +13,7 @@ from citycast.arrays import Array
 from citycast.chance import text_keys
 from citycast.messages import counted
 from citycast.people.gaps import filled, sleeping_cells
-from citycast.space.calendars import is_holiday, weekend_of
+from citycast.space.calendars import is_day_off, is_holiday
 from citycast.space.grid import NO_CELL, Grid
 from citycast.tables.summary import Summary
 
@@ -88,17 +88,21 @@ class Timelines:
     def date_of(self, day: int) -> date:
         return self.first_day + timedelta(days=int(day))
 
+    def dates(self, ahead: int = 0) -> Array:
+        """datetime64 [days + ahead]."""
+        return np.datetime64(self.first_day) + np.arange(self.days + ahead)
+
     def weekdays(self, ahead: int = 0) -> Array:
         """[days + ahead], Monday being 0."""
         return (np.arange(self.days + ahead) + self.first_day.weekday()) % 7
 
     def holidays(self, ahead: int = 0) -> Array:
         """bool [days + ahead]."""
-        return is_holiday(self.country, [self.date_of(day) for day in range(self.days + ahead)])
+        return is_holiday(self.country, self.dates(ahead))
 
     def days_off(self, ahead: int = 0) -> Array:
-        """bool [days + ahead]: the country's weekend, and its public holidays."""
-        return np.isin(self.weekdays(ahead), weekend_of(self.country)) | self.holidays(ahead)
+        """bool [days + ahead]: the days that are not working days in the country."""
+        return is_day_off(self.country, self.dates(ahead))
 
     def seen_before(self, day: int) -> Array:
         """bool [person]: has a history to be forecast from on that day."""

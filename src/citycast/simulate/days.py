@@ -10,7 +10,7 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import require_between
 from citycast.simulate.venues import named_places
-from citycast.space.calendars import is_holiday
+from citycast.space.calendars import is_day_off
 from citycast.space.distance import METRES_PER_DEGREE
 
 CENTRE_LAT, CENTRE_LON, COUNTRY = 48.14, 11.58, "DE"
@@ -113,7 +113,7 @@ def _diaries(
     people, shape = len(homes), (len(homes), days)
     dates = [date.fromordinal(first_day.toordinal() + day) for day in range(days)]
     weekday = np.array([day.weekday() for day in dates])
-    is_off = (weekday >= 5) | is_holiday(COUNTRY, dates)
+    is_off = is_day_off(COUNTRY, dates)
     mood = generator.lognormal(0, 0.15, days)
     pull = generator.lognormal(0, 1, len(venues))
     jobs = _chosen_venues(generator, homes, venues, pull, 5000, 1)

@@ -108,7 +108,7 @@ def test_the_third_day_of_a_fair_is_expected_to_be_busy():
 
 def test_a_friday_weekend_is_seen_as_a_weekend():
     friday = np.array([(date(2024, 9, 6) - date(1970, 1, 1)).days * 1440])
-    turned, usual = Calendar(60, last_weekend_day=5), Calendar(60)
+    turned, usual = Calendar(60, country="EG"), Calendar(60)
     ages = np.array([[1]])
     assert (turned.describe(friday, ages)[0] == usual.describe(friday + 1440, ages)[0]).all()
 

@@ -11,10 +11,8 @@ import numpy as np
 from citycast.arrays import Array
 from citycast.flows.clock import MINUTES_A_DAY
 from citycast.flows.counts import Counts
-from citycast.space.calendars import is_holiday, weekend_of
+from citycast.space.calendars import is_holiday, is_weekend, western_weekdays
 
-THURSDAY = 3
-"""The weekday of 1970-01-01."""
 HARMONICS = np.array([1, 2, 3, 4, 6, 8])
 # Days that are unusual in most of the world, whether or not they are public holidays, as 100 * month + day.
 YEAR_END = ((1224,), (1225,), (1226, 1227, 1228, 1229, 1230, 102), (1231,), (101,))
@@ -31,8 +29,8 @@ class Calendar:
     step_minutes: int
     holidays: Array | None = None
     """Public holidays as days since 1970-01-01, or None where the country is unknown."""
-    last_weekend_day: int = 6
-    """Monday being 0. The network sees each week turned so that this day is its Sunday."""
+    country: str | None = None
+    """Whose working week applies. The network sees each week turned so that the weekend ends on its Sunday."""
 
     @classmethod
     def of(cls, counts: Counts, horizon: int) -> Self:
@@ -41,8 +39,8 @@ class Calendar:
             return cls(clock.step_minutes)
         first, last = (clock.minute_of(step) // MINUTES_A_DAY for step in (0, counts.steps + horizon))
         days = np.arange(first - 7, last + 2)
-        holidays = days[is_holiday(counts.country, days.astype("datetime64[D]").tolist())]
-        return cls(clock.step_minutes, holidays, weekend_of(counts.country)[-1])
+        holidays = days[is_holiday(counts.country, days)]
+        return cls(clock.step_minutes, holidays, counts.country)
 
     @property
     def steps_a_day(self) -> int:
@@ -78,9 +76,9 @@ class Calendar:
     def _days(self, first: int, last: int) -> Array:
         """A row a day: whether it, the next and the last are days off; the same for holidays; weekday; year's end."""
         days = np.arange(first - 1, last + 2)
-        weekday = (days + THURSDAY + 6 - self.last_weekend_day) % 7
+        weekday = western_weekdays(self.country, days)
         holiday = np.zeros(len(days), bool) if self.holidays is None else (days[:, None] == self.holidays).any(1)
-        day_off = holiday | (weekday >= 5)
+        day_off = holiday | is_weekend(self.country, days)
         dates = days[1:-1].astype("datetime64[D]")
         months = dates.astype("datetime64[M]")
         month_and_day = 100 * (months.astype(int) % 12 + 1) + (dates - months).astype(int) + 1

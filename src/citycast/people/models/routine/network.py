@@ -12,7 +12,7 @@ from citycast.people.models.routine.features import CONTEXT, SHARES, TRAITS, des
 from citycast.people.models.routine.memory import CHOICES, ELSEWHERE, MEMORY
 from citycast.people.models.routine.moves import MOVE_FEATURES, STAY_FEATURES
 from citycast.people.timeline import Timelines
-from citycast.space.calendars import weekend_of
+from citycast.space.calendars import SUNDAY, western_weekdays
 
 WIDTHS = (48, 32)
 IMPOSSIBLE = -30.0
@@ -21,7 +21,7 @@ IMPOSSIBLE = -30.0
 def calendar_of(timelines: Timelines, ahead: int) -> Array:
     """[day, (weekday, day off, holiday)]. A holiday passes for the last day of the weekend."""
     holidays = timelines.holidays(ahead + 1)
-    weekdays = np.where(holidays, weekend_of(timelines.country)[-1], timelines.weekdays(ahead + 1))
+    weekdays = np.where(holidays, SUNDAY, western_weekdays(timelines.country, timelines.dates(ahead + 1)))
     return np.stack([weekdays, timelines.days_off(ahead + 1), holidays], 1).astype(np.int64)
 
 

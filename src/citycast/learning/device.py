@@ -17,8 +17,8 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Without instructions of its own, bfloat16 is emulated and far slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    # The public `get_capabilities` is missing from the older releases of PyTorch that we support.
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:

@@ -14,6 +14,12 @@ from citycast.cli import people_options as p
 app = typer.Typer()
 
 Release = Annotated[bool, typer.Option("--release", help="Write only what is safe to pass on.")]
+PopulationColumns = Annotated[
+    list[str] | None, typer.Option(metavar="OURS=YOURS", help="Of the population, as in area=GEOID or population=P1.")
+]
+PopulationRows = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="The population's rows to keep; A|B or * adds up.")
+]
 GeoJson = Annotated[Path | None, typer.Option(help="Also write the zones' outlines here.")]
 
 
@@ -63,12 +69,22 @@ def _command(analyse: Callable[..., None]) -> None:
     app.command(analyse.__name__, help=analyse.__doc__)(run)
 
 
+def census_choices(columns: list[str] | None, rows: list[str] | None) -> dict[str, Any]:
+    """The library's keywords for `--population-column` and `--population-rows`."""
+    return o.given(
+        population_columns=o.pairs("--population-column", columns), population_rows=o.pairs("--population-rows", rows)
+    )
+
+
 def _write(analysis: Any, days: Days, out: Path, **options: Any) -> None:
+    from citycast import InputError
     from citycast.jobs.people_tables import write_analysis
     from citycast.tables.output import check_table_path
 
+    if options["min_people"] is not None and not options["release"]:
+        raise InputError("--min-people is for a table that is passed on; add --release.")
     inputs = [*days.records, *(str(options[name]) for name in ("zones", "population") if name in options)]
-    check_table_path(out, inputs=inputs)
+    check_table_path(out, inputs=inputs, has_positions=False)
     if geojson := options.get("geojson"):
         p.check_other_output(geojson, ".geojson", inputs)
     print(write_analysis(analysis, days.load(), out, **o.given(samples=days.samples, **options)))
@@ -82,13 +98,18 @@ def od(
     zone_column: p.ZoneColumns = None,
     period: Annotated[str | None, typer.Option(help=p.PERIOD_HELP, show_default="day")] = None,
     population: p.Population = None,
+    population_column: PopulationColumns = None,
+    population_rows: PopulationRows = None,
     matrix: Annotated[bool, typer.Option("--matrix", help="Write a column for each destination.")] = False,
     release: Release = False,
+    min_people: p.MinPeople = None,
     geojson: GeoJson = None,
 ) -> None:
     """Count trips between zones."""
-    places = p.places(zones, zone_column, population)
-    _write("od", days, out, **places, period=period, matrix=matrix, release=release, geojson=geojson)
+    places = p.places(zones, zone_column, population) | census_choices(population_column, population_rows)
+    _write(
+        "od", days, out, **places, period=period, matrix=matrix, release=release, min_people=min_people, geojson=geojson
+    )
 
 
 @_command
@@ -98,32 +119,34 @@ def presence(
     zones: p.Zones = None,
     zone_column: p.ZoneColumns = None,
     population: p.Population = None,
+    population_column: PopulationColumns = None,
+    population_rows: PopulationRows = None,
     zeros: Annotated[bool, typer.Option(help="Give a visited zone a row when it is empty, too.")] = True,
     release: Release = False,
+    min_people: p.MinPeople = None,
     geojson: GeoJson = None,
 ) -> None:
     """Count the people in each zone, slot by slot."""
-    _write(
-        "presence", days, out, **p.places(zones, zone_column, population), zeros=zeros, release=release, geojson=geojson
-    )
+    places = p.places(zones, zone_column, population) | census_choices(population_column, population_rows)
+    _write("presence", days, out, **places, zeros=zeros, release=release, min_people=min_people, geojson=geojson)
 
 
 @_command
-def motifs(days: Days, out: o.OutTable, release: Release = False) -> None:
+def motifs(days: Days, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
     """Count days by the graph of their places and trips."""
-    _write("motifs", days, out, release=release)
+    _write("motifs", days, out, release=release, min_people=min_people)
 
 
 @_command
-def distances(days: Days, out: o.OutTable, release: Release = False) -> None:
+def distances(days: Days, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
     """Count days by the distance travelled."""
-    _write("distances", days, out, release=release)
+    _write("distances", days, out, release=release, min_people=min_people)
 
 
 @_command
-def departures(days: Days, out: o.OutTable, release: Release = False) -> None:
+def departures(days: Days, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
     """Count trips by their time of day."""
-    _write("departures", days, out, release=release)
+    _write("departures", days, out, release=release, min_people=min_people)
 
 
 def _illustrative(help: str, value: float) -> Any:
@@ -137,6 +160,8 @@ def epidemic(
     zones: p.Zones = None,
     zone_column: p.ZoneColumns = None,
     population: p.Population = None,
+    population_column: PopulationColumns = None,
+    population_rows: PopulationRows = None,
     days: Annotated[int | None, typer.Option(help="How long to run; known weeks repeat.")] = None,
     r0: Annotated[float | None, _illustrative("The basic reproduction number.", 6.72)] = None,
     latent_days: Annotated[float | None, _illustrative("From exposure to being infectious.", 3)] = None,
@@ -149,6 +174,7 @@ def epidemic(
     mixing: Annotated[str | None, typer.Option(help="residents or moves.", show_default="residents")] = None,
     runs: Annotated[int | None, typer.Option(show_default="100")] = None,
     seed: int | None = None,
+    min_people: p.MinPeople = None,
 ) -> None:
     """Simulate an SEIR epidemic, and measures against it."""
     from citycast import InputError, people
@@ -166,12 +192,15 @@ def epidemic(
         r0=r0, latent_days=latent_days, infectious_days=infectious_days, seed_cases=_seed_cases(seed_cases)
     )
     settings = o.given(days=days, mixing=mixing, runs=runs, samples=known.samples, seed=seed, scenarios=scenarios)
-    subject, places = known.load(), p.places(zones, zone_column, population)
+    places = p.places(zones, zone_column, population) | census_choices(population_column, population_rows)
+    subject = known.load()
     if columns := places.pop("zone_columns", None):
         places["zones"] = zones_from(
             zones, geographic=getattr(subject, "past", subject).grid.geographic, columns=columns
         )
-    print(write_epidemic(people.epidemic(subject, **places, **disease, **settings), out))
+    print(
+        write_epidemic(people.epidemic(subject, **places, **disease, **settings), out, **o.given(min_people=min_people))
+    )
 
 
 @app.command()
@@ -184,7 +213,7 @@ def release(
     from citycast import people
     from citycast.tables.output import check_table_path, write_table
 
-    check_table_path(out, inputs=[table])
+    check_table_path(out, inputs=[table], has_positions=False)
     released = people.release(table, **o.given(min_people=min_people))
     write_table(released, out)
     print(f"Wrote {len(released):,} rows to {out}. A missing row may be withheld rather than zero.")

@@ -1,7 +1,7 @@
 """The aggregates of the main job: all of them for `private/`, and what is safe to send for `share/`."""
 
-import math
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import InitVar, asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +9,30 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.jobs.people_share import EPIDEMIC_FILES
 from citycast.messages import log
 from citycast.people.aggregates import OdCount, PresenceCount, od_matrix, what_an_interval_is
-from citycast.people.census import Population, scaled
+from citycast.people.census import Population, with_choices
+from citycast.people.census_parts import RowChoice
 from citycast.people.coarsening import RELEASED_SHARE, finest_release, released_share
 from citycast.people.crowd import Crowd
 from citycast.people.panel import Panel
 from citycast.people.patterns import DistanceCount, MotifCount, TripCount
 from citycast.people.periods import periods_of
-from citycast.people.privacy import MIN_PEOPLE, people_step, safe_rows, withheld_share
 from citycast.people.recent import beside, recent_crowd
+from citycast.people.rounding import MIN_PEOPLE, Rounding, people_step, under
+from citycast.people.sharing import Released, bounded_flows, daily_trips_step, released, scaling_note, trips_share_step
 from citycast.people.timeline import SILENT_DAYS
+from citycast.people.weights import scaled
 from citycast.people.zoning import Zoning
-from citycast.report.parts import number, percent, write_page
+from citycast.report.parts import number, write_page
 from citycast.report.people_forecast import CityTables, Setting, forecast_page, withheld_page
-from citycast.report.people_scores import is_of_enough_people
+from citycast.report.people_scores import shared_backtest
 from citycast.space.zones import Zones
 from citycast.tables.output import replacing, table_writer, write_table
 
 COMPLETE_REPORT = "private/complete_report.html"
-OPTIONAL_FILES = (COMPLETE_REPORT, "share/od_matrix.csv")
+OPTIONAL_FILES = (COMPLETE_REPORT, "share/od_matrix.csv", *EPIDEMIC_FILES)
 FEWEST_USEFUL_ZONES = 4
 LARGEST_MATRIX_CELLS = 2_000_000
 MARGIN = 0.1
@@ -45,6 +49,11 @@ class Choices:
     population: Population = None
     samples: int | None = None
     min_people: int = MIN_PEOPLE
+    population_columns: InitVar[Mapping[str, str] | None] = None
+    population_rows: InitVar[RowChoice | None] = None
+
+    def __post_init__(self, columns: Mapping[str, str] | None, rows: RowChoice | None) -> None:
+        object.__setattr__(self, "population", with_choices(self.population, columns, rows))
 
 
 def write_aggregates(
@@ -56,44 +65,50 @@ def write_aggregates(
     """
     own, min_people = Zoning(crowd.timelines, choices.zones), choices.min_people
     panel = scaled(crowd, own, choices.population)
-    period, flows, present, patterns = _counted(panel, own, choices)
+    rounding = Rounding(panel, min_people)
+    period, flows, present, patterns = _counted(rounding, own, choices)
     shared, (recent, filled) = flows[-1].zoning, recent_crowd(panel, observed) or (None, None)
     _write_private(flows[0], present[0], out / "private")
-    od, presence = flows[-1].table(), present[-1].table()
-    ahead = tuple(count.table() for count in patterns)
-    complete = CityTables(od, presence, *ahead, *_recent_tables(recent, ahead))
-    released = CityTables(*(safe_rows(getattr(complete, field.name), min_people) for field in fields(complete)))
-    withheld = {"trips": withheld_share(od, min_people), "presence": withheld_share(presence, min_people)}
-    advice = _advice(released, withheld["trips"], choices, len(panel.members))
+    ahead = [count.table() for count in patterns]
+    recently, recently_safe = _recent_tables(recent, ahead, min_people)
+    od, presence = (released(count, count.table(), rounding) for count in (flows[-1], present[-1]))
+    ahead_safe = [released(count, table, rounding).table for count, table in zip(patterns, ahead, strict=True)]
+    tables = CityTables(od.table, presence.table, *ahead_safe, *recently_safe)
+    advice = _advice(tables, od.withheld, choices, len(panel.members))
 
-    meaning = [flows[-1].meaning, what_an_interval_is(panel)]
-    protection = _protection(withheld, min_people)
-    facts = _data_notes(panel, filled, choices)
-    periods = (flows[-1].periods.label, complete.trips["time"], patterns[0].periods.label)
+    meaning, trips = [flows[-1].meaning, what_an_interval_is(panel)], float(ahead[0]["trips"].sum())
+    protection, scaling = _protection(od, presence, min_people), _scaling_notes(rounding, choices)
+    facts = [*scaling, *_data_notes(rounding, filled)]
+    periods = (flows[-1].periods.label, ahead[0]["time"], patterns[0].periods.label)
     setting = Setting(shared.zones, panel.first_day, panel.days, model, *periods, backtest, held_out_days)
-    _write_shared(released, shared.zones, [*meaning, *protection], out / "share")
-    if len(panel.members) < min_people:
-        html = withheld_page(str(advice))
-    else:
-        tested = backtest if is_of_enough_people(backtest, min_people) else backtest.clear()
+    is_enough = len(panel.members) >= min_people
+    _write_shared(
+        tables, shared.zones, [*meaning, *scaling, *protection] if is_enough else [str(advice)], out / "share"
+    )
+    if is_enough:
+        step = daily_trips_step(rounding)
+        daily = 0 if tables.trips.is_empty() else step * round(trips / panel.days / step)
         headline = [
-            *_headline(complete.trips, panel, min_people),
-            (percent(withheld["trips"]), "of trips are withheld from the flows"),
+            *_headline(panel, rounding.people, daily, ", rounded"),
+            (od.withheld_in_words, "of trips are withheld from the flows"),
         ]
+        tested = shared_backtest(backtest, min_people, trips_share_step(trips, rounding))
         notes = [*meaning, *facts, *protection]
         html = forecast_page(
-            released, replace(setting, backtest=tested), headline, notes, is_released=True, banner=advice
+            tables, replace(setting, backtest=tested), headline, notes, is_released=True, banner=advice
         )
+    else:
+        html = withheld_page(str(advice))
     write_page(html, out / "share/report.html")
     if advice:
         log.warning("%s The complete report is %s.", advice, COMPLETE_REPORT)
         banner = "Private: nothing is withheld here, so it may show where single people go. Do not pass it on."
-        complete, setting = (
-            replace(complete, od=flows[0].table(), presence=present[0].table()),
-            replace(setting, zones=own.zones),
+        complete = CityTables(flows[0].table(), present[0].table(), *ahead, *recently)
+        headline = _headline(panel, len(panel.members), trips / panel.days)
+        notes = [flows[0].meaning, what_an_interval_is(panel), *facts]
+        html = forecast_page(
+            complete, replace(setting, zones=own.zones), headline, notes, is_released=False, banner=banner
         )
-        headline, notes = _headline(complete.trips, panel, 1), [flows[0].meaning, what_an_interval_is(panel), *facts]
-        html = forecast_page(complete, setting, headline, notes, is_released=False, banner=banner)
         write_page(html, out / COMPLETE_REPORT, private=True)
     return {
         "people": len(panel.members),
@@ -102,7 +117,8 @@ def write_aggregates(
         "private_zones": own.zones.label,
         "shared_zones": shared.zones.label,
         "min_people": min_people,
-        "withheld_share": withheld,
+        "withheld_share": {"trips": od.withheld, "presence": presence.withheld},
+        "scaling": panel.scaling and asdict(panel.scaling),
     }
 
 
@@ -111,17 +127,19 @@ def write_notes(lines: list[str], path: Path, *, private: bool = False) -> None:
         draft.write_text("\n\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _counted(panel: Panel, own: Zoning, choices: Choices) -> tuple[str, list[OdCount], list[PresenceCount], Patterns]:
-    """The period, and the counts in the private zones and then, if they differ, in the shared ones."""
-    given, tried = own if choices.zones else None, None
+def _counted(
+    rounding: Rounding, own: Zoning, choices: Choices
+) -> tuple[str, list[OdCount], list[PresenceCount], Patterns]:
+    """The period, and the counts: the private one first, and the one to share last."""
+    panel, given, tried = rounding.panel, own if choices.zones else None, None
     # A choice made on the first futures can fall just short on all of them, and is then made again with a margin.
     for share in (RELEASED_SHARE, RELEASED_SHARE + MARGIN):
         shared, period = finest_release(panel, given, choices.period, choices.min_people, share)
         if (shared.zones, period) == tried:
             break
         zonings, tried = [own] if shared.zones == own.zones else [own, shared], (shared.zones, period)
-        flows, present = [OdCount(panel, z, period) for z in zonings], [PresenceCount(panel, z) for z in zonings]
-        patterns = _pattern_counts(panel)
+        flows = [OdCount(panel, own, period), bounded_flows(rounding, zonings[-1], period)]
+        present, patterns = [PresenceCount(panel, zoning) for zoning in zonings], _pattern_counts(panel)
         panel.count([*flows, *present, *patterns])
         if released_share(flows[-1], choices.min_people) >= RELEASED_SHARE:
             break
@@ -133,14 +151,17 @@ def _pattern_counts(panel: Panel) -> Patterns:
     return TripCount(panel, hourly), MotifCount(panel), DistanceCount(panel)
 
 
-def _recent_tables(recent: Panel | None, ahead: tuple[pl.DataFrame, ...]) -> list[pl.DataFrame]:
+def _recent_tables(recent: Panel | None, ahead: list[pl.DataFrame], min_people: int) -> list[list[pl.DataFrame]]:
+    """The complete ones, and the released ones."""
     if recent is None:
-        return [table.clear().with_columns(week=0) for table in ahead]
-    trips, *others = counts = _pattern_counts(recent)
+        return [[table.clear().with_columns(week=0) for table in ahead]] * 2
+    counts, rounding = _pattern_counts(recent), Rounding(recent, min_people)
     recent.count(counts)
     seen = pl.Series(recent.times(1440 * np.flatnonzero(recent.counted.any(0)))).implode()
-    on_seen_days = trips.table().filter(pl.col("time").dt.truncate("1d").is_in(seen))
-    return [beside(ahead[0]["time"], on_seen_days), *(count.table() for count in others)]  # type: ignore[attr-defined]
+    complete = [count.table() for count in counts]
+    # Weeks are numbered before any row is withheld.
+    complete[0] = beside(ahead[0]["time"], complete[0].filter(pl.col("time").dt.truncate("1d").is_in(seen)))
+    return [complete, [released(count, table, rounding).table for count, table in zip(counts, complete, strict=True)]]
 
 
 def _write_private(flows: OdCount, present: PresenceCount, folder: Path) -> None:
@@ -170,60 +191,62 @@ def _write_shared(tables: CityTables, zones: Zones, notes: list[str], folder: Pa
 _COLUMNS = (
     "od: trips from origin to destination in the period that starts at time, and the distinct people who make them.",
     "presence: the people in an area in the slot that starts at time. population, if there, is that count scaled up.",
+    "heaviest, if there, is the most that one person adds to the row. It is never shared.",
     "Where a count is zero there is no row.",
     "people are always those in the data, before any scaling. Times are the local wall clock. Zones' ids join to "
     "area in zones.geojson; outside is anywhere in no zone.",
 )
 
 
-def _headline(trips: pl.DataFrame, panel: Panel, min_people: int) -> list[tuple[str, str]]:
-    step = people_step(min_people)
-    people = step * math.floor(len(panel.members) / step + 0.5)
-    daily = pl.DataFrame({"trips": [trips["trips"].sum() / panel.days], "people": len(panel.members)})
-    has_enough = trips["people"].ge(min_people).any()
-    total = float(f"{safe_rows(daily, min_people)['trips'].sum():.2g}") if has_enough else 0
+def _headline(panel: Panel, people: int, daily_trips: float, remark: str = "") -> list[tuple[str, str]]:
     whose = "by them" if panel.weights is None else "in the whole city"
-    figures = [(number(people), "people in the data" + (", rounded" if step > 1 else ""))]
-    return [*figures, (number(total), f"trips a day {whose}")] if total else figures
+    figures = [(number(people), f"people in the data{remark}")]
+    return [*figures, (number(float(f"{daily_trips:.2g}")), f"trips a day {whose}")] if daily_trips else figures
 
 
-def _protection(withheld: dict[str, float], min_people: int) -> list[str]:
+def _protection(od: Released, presence: Released, min_people: int) -> list[str]:
     return [
-        f"Nothing here rests on fewer than {min_people} distinct people. That withholds {percent(withheld['trips'])} "
-        f"of the trips in the flows and {percent(withheld['presence'])} of the presence; a missing value may be "
-        "withheld rather than zero.",
-        f"Counts are rounded to steps of {people_step(min_people)} people, so that no withheld value can be worked "
-        "out by subtraction.",
+        f"Nothing here rests on fewer than {min_people} distinct people. That withholds {od.withheld_in_words} of the "
+        f"trips in the flows and {presence.withheld_in_words} of the presence; a missing value may be withheld rather "
+        "than zero.",
+        f"People are rounded to steps of {people_step(min_people)}, trips to steps of {od.steps} and presence to steps "
+        f"of {presence.steps}, so that no one person can be worked out by subtraction. One person's trips count for "
+        "half a step at most in any flow.",
     ]
 
 
-def _data_notes(panel: Panel, filled: float | None, choices: Choices) -> list[str]:
-    """Shares and not counts, which might be of one person. Warnings may quote the data, so they stay in run.json."""
+def _scaling_notes(rounding: Rounding, choices: Choices) -> list[str]:
+    if rounding.panel.scaling is None:
+        return ["Counts are of the people in the data, and are not scaled up to the population."]
+    is_even = isinstance(choices.population, float)
+    how = "evenly" if is_even else "by their home zone"
+    note = f"People are scaled up to the population {how}. Those with phones may not be typical of the rest."
+    return [note] if is_even else [note, scaling_note(rounding)]
+
+
+def _data_notes(rounding: Rounding, filled: float | None) -> list[str]:
+    """The same sentences whatever the data: a reason for dropping rows, or a warning, may come of one person."""
+    panel, step = rounding.panel, rounding.share_step
     summary, notes = panel.timelines.summary, []
-    if panel.weights is not None:
-        by = "evenly" if isinstance(choices.population, float) else "by their home zone"
-        notes.append(f"People are scaled up to the population {by}. Those with phones may not be typical of the rest.")
-    else:
-        notes.append("Counts are of the people in the data, and are not scaled up to the population.")
     if filled is not None:
-        notes.append(f"In recent weeks, {percent(filled)} of the slots were not observed, and were filled in.")
-    if silent := 1 - panel.counted.mean():
-        notes.append(f"People silent for {SILENT_DAYS} days or more are left out: {percent(silent)} of all.")
-    dropped = [f"{percent(rows / max(summary.rows, rows))} ({reason})" for reason, rows in summary.dropped.items()]
-    notes.append(f"Rows dropped from the data: {'; '.join(dropped) or 'none'}.")
-    if summary.warnings:
-        notes.append("The run gave warnings, which whoever made it can read in run.json.")
-    return notes
+        notes.append(f"In recent weeks, {under(filled, step)} of the slots were not observed, and were filled in.")
+    dropped = sum(summary.dropped.values())
+    return [
+        *notes,
+        f"People silent for {SILENT_DAYS} days or more are left out: {under(1 - panel.counted.mean(), step)} of all.",
+        f"Rows dropped from the data: {under(dropped / max(summary.rows, dropped, 1), step)}. Whoever made this "
+        "report can read the reasons, and any warnings, in run.json.",
+    ]
 
 
-def _advice(released: CityTables, withheld: float, choices: Choices, people: int) -> str | None:
+def _advice(tables: CityTables, withheld: float, choices: Choices, people: int) -> str | None:
     """Why little can be released, and what would help; None where enough can."""
     rule = f"A figure is shared only where it rests on {choices.min_people} distinct people"
     if people < choices.min_people:
         return f"{rule}, and the data has fewer. Only a larger panel would help."
     remedies = ["a larger panel", *["larger zones"] * bool(choices.zones), *["a longer period"] * bool(choices.period)]
     if withheld > 1 - RELEASED_SHARE:
-        return f"{rule}, which withholds {percent(withheld)} of the trips. What would help: {', '.join(remedies)}."
-    if not choices.zones and released.presence["area"].n_unique() < FEWEST_USEFUL_ZONES:
+        return f"{rule}, which withholds over half of the trips. What would help: {', '.join(remedies)}."
+    if not choices.zones and tables.presence["area"].n_unique() < FEWEST_USEFUL_ZONES:
         return f"{rule}, which leaves only a few zones. What would help: {', '.join(remedies)}."
     return None

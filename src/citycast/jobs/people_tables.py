@@ -1,14 +1,19 @@
 """One analysis, written as one table with a note beside it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from citycast.errors import require_between
 from citycast.jobs.people_outputs import write_notes
 from citycast.people.aggregates import PERIOD, OdCount, PresenceCount, od_matrix, what_a_trip_is, what_an_interval_is
-from citycast.people.census import Population, scaled
+from citycast.people.census import Population, with_choices
+from citycast.people.census_parts import RowChoice
 from citycast.people.panel import Subject, announced_panel, filled_share
 from citycast.people.patterns import DepartureCount, DistanceCount, MotifCount
-from citycast.people.privacy import MIN_PEOPLE, people_step, safe_rows, withheld_share
+from citycast.people.rounding import MIN_PEOPLE, Rounding, people_step, under
+from citycast.people.sharing import bounded_flows, released, scaling_note
+from citycast.people.weights import scaled
 from citycast.people.zoning import Zoning
 from citycast.report.parts import percent
 from citycast.space.zones import ZoneChoice
@@ -27,41 +32,46 @@ def write_analysis(
     zone_columns: dict[str, str] | None = None,
     period: str = PERIOD,
     population: Population = None,
+    population_columns: Mapping[str, str] | None = None,
+    population_rows: RowChoice | None = None,
     samples: int | None = None,
     release: bool = False,
+    min_people: int = MIN_PEOPLE,
     matrix: bool = False,
     zeros: bool = False,
     geojson: Path | None = None,
 ) -> str:
     """Without `release`, the files are complete and their owner's alone. Returns what to tell the user."""
+    require_between("min_people", min_people, MIN_PEOPLE, 10**9)
     panel = announced_panel(subject, samples)
     zoning = Zoning(panel.timelines, zones, zone_columns)
-    panel = scaled(panel, zoning, population)
+    panel = scaled(panel, zoning, with_choices(population, population_columns, population_rows))
+    rounding = Rounding(panel, min_people)
     count: Any
     if analysis in _PATTERNS:
-        count, notes = _PATTERNS[analysis](panel), [what_a_trip_is(panel)]
+        count = _PATTERNS[analysis](panel)
+    elif analysis == "od":
+        count = bounded_flows(rounding, zoning, period) if release else OdCount(panel, zoning, period)
     else:
-        count = (
-            OdCount(panel, zoning, period)
-            if analysis == "od"
-            else PresenceCount(panel, zoning, zeros=zeros and not release)
-        )
-        notes = [count.meaning]
+        count = PresenceCount(panel, zoning, zeros=zeros and not release)
     panel.count([count])
-    table = count.table()
+    table, notes = count.table(), [what_a_trip_is(panel) if analysis in _PATTERNS else count.meaning]
     if not panel.is_forecast:
-        notes.append(
-            f"People count on days when they were seen; {percent(filled_share(panel))} of those slots are filled in."
-        )
-    elif "low" in table.columns:
+        filled = under(filled_share(panel), rounding.share_step) if release else percent(filled_share(panel))
+        notes.append(f"People count on days when they were seen; {filled} of those slots are filled in.")
+    if "low" in table.columns:
         notes.append(what_an_interval_is(panel))
+    if panel.scaling:
+        notes.append(scaling_note(rounding))
     if release:
+        safe = released(count, table, rounding)
         notes.append(
-            f"Rows that rest on fewer than {MIN_PEOPLE} people are withheld ({percent(withheld_share(table))} of the "
-            f"count), so a missing value may not be zero. "
-            f"Counts are rounded to steps of {people_step(MIN_PEOPLE)} people."
+            f"Rows that rest on fewer than {min_people} people are withheld ({safe.withheld_in_words} of the count), "
+            f"so a missing value may not be zero. People are rounded to steps of {people_step(min_people)}, and "
+            f"counts to steps of {safe.steps}."
+            + (" One person's trips count for half a step at most in any row." if analysis == "od" else "")
         )
-        table = safe_rows(table)
+        table = safe.table
     else:
         notes.append("The table is complete, and may show where single people go; add --release before passing it on.")
     written = od_matrix(table, absent=None if release else 0) if matrix else table

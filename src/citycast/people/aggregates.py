@@ -1,6 +1,7 @@
 """Trips between zones, and people in them."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 
@@ -10,10 +11,12 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import log
-from citycast.people.census import Population, scaled
+from citycast.people.census import Population, with_choices
+from citycast.people.census_parts import RowChoice
 from citycast.people.panel import Panel, Recipe, Subject, Visits, announced_panel
 from citycast.people.periods import NO_PERIOD, Periods, periods_of
 from citycast.people.tally import INTERVAL, Tally
+from citycast.people.weights import scaled
 from citycast.people.zoning import Zoning, packed
 from citycast.space.zones import ZoneChoice
 
@@ -30,6 +33,8 @@ def od(
     *,
     period: str = PERIOD,
     population: Population = None,
+    population_columns: Mapping[str, str] | None = None,
+    population_rows: RowChoice | None = None,
     samples: int | None = None,
 ) -> pl.DataFrame:
     """Origin-destination flows of a forecast or of timelines, by time, origin and destination.
@@ -41,10 +46,13 @@ def od(
     The columns are `origin`, `destination`, `time` (the period's start), `trips`, and the distinct `people` who make
     them. A pair with no trips has no row. For a forecast both are means over `samples` futures (by default 10 to 50,
     the more the smaller the forecast), and `low` and `high` bound `trips` with 80% probability. `population` scales
-    the trips, but never `people`, up to the city.
+    the trips, but never `people`, up to the city; `low` and `high` then allow for how few people a row rests on, and
+    observed days have them too. `population_columns` names a table's `area` and `population`, and `population_rows`
+    the values to keep in its other columns. `heaviest` is there only if one person adds far more to a row than most.
     """
     panel = announced_panel(subject, samples)
     zoning = Zoning(panel.timelines, zones)
+    population = with_choices(population, population_columns, population_rows)
     count = OdCount(scaled(panel, zoning, population), zoning, period)
     count.panel.count([count])
     log.info("%s", count.meaning)
@@ -56,17 +64,20 @@ def presence(
     zones: ZoneChoice = None,
     *,
     population: Population = None,
+    population_columns: Mapping[str, str] | None = None,
+    population_rows: RowChoice | None = None,
     samples: int | None = None,
     zeros: bool = True,
 ) -> pl.DataFrame:
     """How many `people` are in each `area` in the slot from `time`, by time and area. Options are as for `od`.
 
-    With a `population`, a column of that name holds the scaled count. A forecast's `low` and `high` bound that column,
-    or else `people`. A zone that anyone visits has a row in every slot, so that the table is input for `flows`,
+    With a `population`, a column of that name holds the scaled count. `low` and `high` bound that column, or else a
+    forecast's `people`. A zone that anyone visits has a row in every slot, so that the table is input for `flows`,
     where an absent row is missing; `zeros=False` leaves out the empty ones.
     """
     panel = announced_panel(subject, samples)
     zoning = Zoning(panel.timelines, zones)
+    population = with_choices(population, population_columns, population_rows)
     count = PresenceCount(scaled(panel, zoning, population), zoning, zeros=zeros)
     count.panel.count([count])
     log.info("%s", count.meaning)
@@ -100,9 +111,10 @@ def od_matrix(flows: pl.DataFrame, *, absent: float | None = 0) -> pl.DataFrame:
 class OdCount:
     zones_in_key = 2
 
-    def __init__(self, panel: Panel, zoning: Zoning, period: str) -> None:
-        self.panel, self.zoning, self.tally = panel, zoning, Tally()
-        self.recipe: Recipe = partial(OdCount, period=period)
+    def __init__(self, panel: Panel, zoning: Zoning, period: str, most: Array | None = None) -> None:
+        """`most` [period] bounds what one person adds to a row."""
+        self.panel, self.zoning, self.most, self.tally = panel, zoning, most, Tally(panel.weights is not None)
+        self.recipe: Recipe = partial(OdCount, period=period, most=most)
         self.periods = periods_of(period, panel.days, panel.timelines.slots)
 
     @property
@@ -115,7 +127,8 @@ class OdCount:
         leaving, period = departing(visits, self.periods)
         zone = visits.zones(self.zoning)
         keys = packed(period, zone[leaving], zone[leaving + 1])
-        self.tally.add(keys, visits.person[leaving], visits.weight[leaving])
+        most = [] if self.most is None else [self.most[period]]
+        self.tally.add(keys, visits.person[leaving], visits.weight[leaving], *most)
 
     def table(self) -> pl.DataFrame:
         return pl.concat(self.parts())
@@ -125,7 +138,7 @@ class OdCount:
         keys, ids = self.tally.keys, self.zoning.zones.ids(np.sort(self.zoning.keys))
         periods = np.linspace(0, len(self.periods.minutes), len(keys) // ROWS_AT_A_TIME + 2).astype(np.int64)
         for first, stop in pairwise(packed(periods, 0 * periods, 0 * periods)):
-            rows = self.tally.result(TRIPS_SWING if self.panel.is_forecast else None, (keys >= first) & (keys < stop))
+            rows = self.tally.result(swing_of(self.panel, TRIPS_SWING), (keys >= first) & (keys < stop))
             order, period, (origin, destination) = self.zoning.unpacked(rows["key"].to_numpy(), 2)
             where = {"origin": ids.gather(origin), "destination": ids.gather(destination)}
             where["time"] = pl.Series(self.panel.times(self.periods.minutes)[period])
@@ -136,7 +149,7 @@ class PresenceCount:
     zones_in_key = 1
 
     def __init__(self, panel: Panel, zoning: Zoning, *, zeros: bool = False) -> None:
-        self.panel, self.zoning, self.zeros, self.tally = panel, zoning, zeros, Tally()
+        self.panel, self.zoning, self.zeros, self.tally = panel, zoning, zeros, Tally(panel.weights is not None)
         self.recipe: Recipe = PresenceCount
 
     @property
@@ -152,12 +165,16 @@ class PresenceCount:
         self.tally.add(keys, np.repeat(visits.person[starts], slots), np.repeat(visits.weight[starts], slots))
 
     def table(self) -> pl.DataFrame:
-        rows = self.tally.result(PRESENCE_SWING if self.panel.is_forecast else None)
+        rows = self.tally.result(swing_of(self.panel, PRESENCE_SWING))
         order, slot, (rank,) = self.zoning.unpacked(rows["key"].to_numpy(), 1)
         scaled_count = [] if self.panel.weights is None else [pl.col("amount").alias("population")]
         rows = rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order]
         if self.zeros:
             rows, slot, rank = _with_zeros(rows, slot, rank)
+            if self.panel.scaling:
+                # So many residents can be there, and one time in five none of them is in the panel.
+                unseen = math.ceil(-math.log(1 - INTERVAL) * max(self.tally.mean_weight - 1, 0))
+                rows = rows.with_columns(high=pl.when(pl.col("people") > 0).then("high").otherwise(unseen))
         area = self.zoning.zones.ids(np.sort(self.zoning.keys)).gather(rank)
         return pl.DataFrame({"area": area, "time": self.panel.times(slot * self.panel.timelines.slot_minutes)}).hstack(
             rows
@@ -173,7 +190,14 @@ def what_a_trip_is(panel: Panel) -> str:
 
 
 def what_an_interval_is(panel: Panel) -> str:
-    return f"Figures are means over {panel.futures} sampled futures, and low to high is an {INTERVAL:.0%} interval."
+    means = f"Figures are means over {panel.futures} sampled futures, and low" if panel.is_forecast else "Low"
+    sample = ", which allows for how few people a figure rests on" if panel.scaling else ""
+    return f"{means} to high is an {INTERVAL:.0%} interval{sample}."
+
+
+def swing_of(panel: Panel, swing: float) -> float | None:
+    """For `Tally.result`. What was observed has an interval only once it is scaled up."""
+    return swing if panel.is_forecast else 0.0 if panel.scaling else None
 
 
 def departing(visits: Visits, periods: Periods) -> tuple[Array, Array]:

@@ -62,6 +62,21 @@ class Count(Protocol):
 Recipe: TypeAlias = Callable[..., Count]
 
 
+@dataclass(frozen=True)
+class Scaling:
+    """To what a panel was scaled, and how far that stretched it."""
+
+    residents: float
+    thin_zones: int
+    """On the median day, the zones with too few phones to stand for all their residents."""
+    pooled_share: float
+    """Of the residents, those for whom another zone's phones stand."""
+    heaviest: float
+    """The largest weight on any day, over that day's mean."""
+    effective_share: float
+    """Kish's effective sample size on the median day, over the people."""
+
+
 @dataclass(frozen=True, eq=False)
 class Panel:
     timelines: Timelines
@@ -74,6 +89,7 @@ class Panel:
     is_forecast: bool = False
     weights: Array | None = None
     """[person, day] how many residents each stands for."""
+    scaling: Scaling | None = None
 
     @property
     def days(self) -> int:

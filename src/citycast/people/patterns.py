@@ -8,13 +8,14 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.people import motif_shapes
-from citycast.people.aggregates import TRIPS_SWING, departing
+from citycast.people.aggregates import TRIPS_SWING, departing, swing_of
 from citycast.people.panel import Panel, Recipe, Subject, Visits, announced_panel
 from citycast.people.periods import Periods
 from citycast.people.tally import Numbering, Tally
 
 EDGES_KM = (1, 2, 5, 10, 20, 50, 100)
 _SHARE = (pl.col("amount") / pl.col("amount").sum()).alias("share")
+_PEOPLE = pl.col("^(people|heaviest)$")
 
 
 def motifs(subject: Subject, *, samples: int | None = None) -> pl.DataFrame:
@@ -68,7 +69,7 @@ class MotifCount:
             pl.Series("places", map(motif_shapes.places_in, shapes), pl.Int64),
             pl.col("amount").alias("days"),
             _SHARE,
-            "people",
+            _PEOPLE,
         )
 
 
@@ -92,14 +93,14 @@ class DistanceCount:
     def table(self) -> pl.DataFrame:
         bins = pl.DataFrame({"over_km": [None, *self._edges[:-1].tolist()], "up_to_km": self._edges})
         rows = _every_key(self.tally.result(), len(bins))
-        return bins.hstack(rows.select(pl.col("amount").alias("days"), _SHARE.fill_nan(None), "people"))
+        return bins.hstack(rows.select(pl.col("amount").alias("days"), _SHARE.fill_nan(None), _PEOPLE))
 
 
 class TripCount:
     """All trips in each period, wherever they go."""
 
     def __init__(self, panel: Panel, periods: Periods) -> None:
-        self.panel, self.periods, self.tally = panel, periods, Tally()
+        self.panel, self.periods, self.tally = panel, periods, Tally(panel.weights is not None)
         self.recipe: Recipe = partial(TripCount, periods=periods)
 
     def add(self, visits: Visits) -> None:
@@ -107,7 +108,7 @@ class TripCount:
         self.tally.add(period, visits.person[leaving], visits.weight[leaving])
 
     def table(self) -> pl.DataFrame:
-        rows = _every_key(self.tally.result(TRIPS_SWING if self.panel.is_forecast else None), len(self.periods.minutes))
+        rows = _every_key(self.tally.result(swing_of(self.panel, TRIPS_SWING)), len(self.periods.minutes))
         return pl.DataFrame({"time": self.panel.times(self.periods.minutes)}).hstack(rows.rename({"amount": "trips"}))
 
 
@@ -119,7 +120,7 @@ class DepartureCount(TripCount):
 
     def table(self) -> pl.DataFrame:
         share = (pl.col("trips") / pl.col("trips").sum()).fill_nan(None).alias("share")
-        return super().table().select(pl.col("time").dt.time(), "trips", share, "people")
+        return super().table().select(pl.col("time").dt.time(), "trips", share, _PEOPLE)
 
 
 def _every_key(rows: pl.DataFrame, count: int) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from citycast.people.epidemics.outcomes import BASELINE, Epidemic
+from citycast.people.epidemics.outcomes import BASELINE, Epidemic, Outcomes
 from citycast.people.epidemics.scenarios import Scenario
 from citycast.people.epidemics.seir import I
 from citycast.report.charts import Line, line_chart
@@ -23,10 +23,10 @@ _MIXING = {
 }
 
 
-def epidemic_page(epidemic: Epidemic, by_zone: pl.DataFrame, notes: list[str], *, banner: str | None = None) -> str:
-    """`by_zone` holds the rows of `epidemic.by_zone` that may be shown."""
+def epidemic_page(epidemic: Epidemic, shown: Outcomes, notes: list[str], *, banner: str | None = None) -> str:
+    """Every count on the page comes from `shown`."""
     settings, start = epidemic.settings, epidemic.times[0]
-    means = dict(epidemic.summary().filter(scenario=BASELINE).select("measure", "mean").iter_rows())
+    means = dict(shown.summary.filter(scenario=BASELINE).select("measure", "mean").iter_rows())
     is_rising = means["peak_day"] >= settings["days"]
     return page(
         "How an epidemic could spread",
@@ -34,46 +34,45 @@ def epidemic_page(epidemic: Epidemic, by_zone: pl.DataFrame, notes: list[str], *
         f"carried by {'forecast' if settings['is_forecast'] else 'observed'} movements.",
         figures(
             (number(means["cases"]), "cases with no measures"),
-            (f"{means['cases'] / settings['population']:.1%}", "of the population"),
+            (f"{means['cases'] / shown.population:.1%}", "of the population"),
             (number(means["peak_infectious"]), "infectious " + ("at the end" if is_rising else "at the peak")),
             ("Still rising", "on the last day") if is_rising else (f"Day {means['peak_day']:.0f}", "is the peak"),
         ),
-        _curves(epidemic),
+        _curves(epidemic, shown.curves),
         section(
             "Scenarios" if epidemic.scenarios else "Outcomes",
-            table(*_outcomes(epidemic), text_columns=2),
+            table(*_outcomes(shown.summary), text_columns=2),
             *_scenario_notes(epidemic),
         ),
-        section("Where", side_by_side(*_maps(epidemic, by_zone))),
+        section("Where", side_by_side(*_maps(epidemic, shown.by_zone))),
         section("What this assumes", bullets([*_assumptions(epidemic), *notes])),
         banner=banner,
     )
 
 
-def outcome_rows(epidemic: Epidemic) -> list[list[str]]:
+def outcome_rows(summary: pl.DataFrame) -> list[list[str]]:
     """A header and its rows."""
-    header, rows = _outcomes(epidemic)
+    header, rows = _outcomes(summary)
     return [header, *rows]
 
 
-def _outcomes(epidemic: Epidemic) -> tuple[list[str], list[list[str]]]:
+def _outcomes(summary: pl.DataFrame) -> tuple[list[str], list[list[str]]]:
     def spelled(mean: float | None, low: float | None, high: float | None) -> str:
         return "" if mean is None else f"{number(mean)} ({number(low)} to {number(high)})"
 
     header = ["Scenario", "Measure", "Mean (80% of runs)", "Difference from the baseline"]
     rows = [
-        [name, MEASURES[what], spelled(*values[:3]), spelled(*values[3:6])]
-        for name, what, *values in epidemic.summary().rows()
+        [name, MEASURES[what], spelled(*values[:3]), spelled(*values[3:6])] for name, what, *values in summary.rows()
     ]
-    width = 4 if epidemic.scenarios else 3
+    width = 4 if summary["scenario"].n_unique() > 1 else 3
     return header[:width], [row[:width] for row in rows]
 
 
-def _curves(epidemic: Epidemic) -> Markup:
+def _curves(epidemic: Epidemic, curves: pl.DataFrame) -> Markup:
     settings, start = epidemic.settings, epidemic.times[0]
     slots = (len(epidemic.times) - 1) // settings["days"]
     step = next((n for n in range(1, slots) if not slots % n and len(epidemic.times) <= n * MOST_POINTS), slots)
-    parts = epidemic.curves().filter(pl.col("time").is_in(epidemic.times.gather_every(step).implode()))
+    parts = curves.filter(pl.col("time").is_in(epidemic.times.gather_every(step).implode()))
     in_force = (one.days_in_force(start.date(), settings["days"]).nonzero()[0] for one in epidemic.scenarios.values())
     shaded = [(start + timedelta(int(days[0])), start + timedelta(int(days[-1]) + 1)) for days in in_force]
 

@@ -7,16 +7,34 @@ import polars as pl
 from markupsafe import Markup
 
 from citycast.people.city_scores import ZONE_SIDE_CELLS
-from citycast.people.privacy import MIN_PEOPLE
+from citycast.people.rounding import MIN_PEOPLE, people_step, rounded_people, share_step
 from citycast.report.charts import Line, bars, line_chart
 from citycast.report.parts import bullets, note, page, percent, section, side_by_side, table, write_page
 from citycast.report.text import CITY_LEGEND, PEOPLE_LEGEND, people_score_tables
+
+COVER_STEP, FEWEST_FOR_COVER = 0.05, 400
+
+
+def shared_backtest(scores: pl.DataFrame, min_people: int, trips_step: float) -> pl.DataFrame:
+    """The scores that one person cannot move far, rounded to steps that cover them. `trips_step` is a share of trips.
+
+    One long journey moves the mean distance without bound, and in a small panel one person tips many intervals.
+    """
+    if scores.is_empty() or not is_of_enough_people(scores, min_people):
+        return scores.clear()
+    people = int(rounded_people(scores["people"].drop_nulls().to_numpy().min(), min_people))
+    step = share_step(people_step(min_people) / people)
+    steps = {"Acc": step} | dict.fromkeys(("Trips", "ZoneCPC") if trips_step <= 0.1 else (), max(step, trips_step))
+    if people >= FEWEST_FOR_COVER:
+        steps |= dict.fromkeys(("FlowCover", "PresenceCover"), max(step, COVER_STEP))
+    size = pl.col("metric").replace_strict(steps, default=None, return_dtype=pl.Float64)
+    return scores.filter(size.is_not_null()).with_columns((pl.col("value") / size).round() * size)
 
 
 def backtest_figure(scores: pl.DataFrame) -> list[tuple[str, str]]:
     """The headline figure, if there is one."""
     right = _values(scores).get((scores["model"].first(), "best", "Acc"))
-    return [] if right is None else [(percent(right), "of slots had the right cell in the backtest")]
+    return [] if right is None else [(f"about {percent(right)}", "of slots had the right cell in the backtest")]
 
 
 def backtest_section(scores: pl.DataFrame, held_out_days: int) -> Markup:
@@ -26,6 +44,7 @@ def backtest_section(scores: pl.DataFrame, held_out_days: int) -> Markup:
         return section(title, "There is too little history for a backtest, so the forecast is untested.")
     best, sample = ({key[2]: v for key, v in found.items() if key[:2] == (model, kind)} for kind in ("best", "sample"))
     horizon = scores["horizon"][0]
+    off = f", and was {best['DevDist']:.1f} km off on average" if "DevDist" in best else ""
     rule = (
         ""
         if model == "habit"
@@ -46,8 +65,7 @@ def backtest_section(scores: pl.DataFrame, held_out_days: int) -> Markup:
         f"{horizon if horizon[0].isdigit() else f'a {horizon}'} ahead.",
         bullets(
             [
-                f"The best guess had the right cell in {percent(best['Acc'])} of the observed slots, and was "
-                f"{best['DevDist']:.1f} km off on average.{rule}",
+                f"The best guess had the right cell in about {percent(best['Acc'])} of the observed slots{off}.{rule}",
                 *(say(sample[metric]) for metric, say in sentences.items() if metric in sample),  # type: ignore[no-untyped-call]
             ]
         ),

@@ -8,6 +8,7 @@ import numpy as np
 from citycast.arrays import Array
 from citycast.messages import progress
 from citycast.people.panel import Panel, Visits
+from citycast.people.weights import carried
 from citycast.people.zoning import Zoning, packed
 
 WEEK = 7
@@ -29,11 +30,12 @@ def repeated_days(known: int, days: int) -> Array:
     return np.where(day < known, day, known - cycle + (day - known) % cycle)
 
 
-def matrices_of(panel: Panel, zoning: Zoning, closures: Sequence[Array], *, moves: bool) -> Matrices:
+def matrices_of(panel: Panel, zoning: Zoning, residents: Array, closures: Sequence[Array], *, moves: bool) -> Matrices:
     """A matrix for each [future, closure, day, slot]. Zones are places in the sorted keys of `zoning`.
 
     A row is where a zone's residents are or, with `moves`, where its occupants go for the next slot. Each closure holds
-    the numbers of zones whose visitors stay at home.
+    the numbers of zones whose visitors stay at home. Those of a zone's `residents` [zone number] for whom its phones
+    cannot stand stay in it, or one person would lead a whole zone about.
     """
     homes = np.zeros(len(panel.counted), np.int32)
     homes[panel.members] = zoning.homes(panel.members)
@@ -45,13 +47,18 @@ def matrices_of(panel: Panel, zoning: Zoning, closures: Sequence[Array], *, move
                 zone = np.where(np.isin(visits.zones(zoning), closed), homes[visits.person], visits.zones(zoning))
                 found.append(np.unique(_keys(visits, zone, homes, panel, moves), return_counts=True))
         counted += [_merged(found) for found in pieces]
-    parts = []
+    parts, residents = [], np.pad(residents, (0, len(zoning.keys) - len(residents)))[np.argsort(zoning.keys)]
+    mean = residents.sum() / np.maximum(panel.counted.sum(0), 1)
     for keys, people in counted:
         order, slot, (source, target) = zoning.unpacked(keys, 2)
         people, row = people[order], np.cumsum(np.diff(packed(slot, source), prepend=-1) != 0) - 1
-        away = source != target
+        away, phones = source != target, np.bincount(row, people)[row]
+        share = people / phones
+        if not moves:
+            own = np.maximum(residents[source], 1e-9)
+            share *= carried(own, phones, mean[slot // panel.timelines.slots]) / own
         entries = np.bincount(slot[away], minlength=panel.days * panel.timelines.slots)
-        parts.append((entries, source[away], target[away], (people / np.bincount(row, people)[row])[away]))
+        parts.append((entries, source[away], target[away], share[away]))
     entries, source, target, share = map(np.concatenate, zip(*parts, strict=True))
     return Matrices(np.append(0, entries.cumsum()), source, target, share)
 

@@ -19,6 +19,16 @@ COMPARTMENTS = ("susceptible", "exposed", "infectious", "removed")
 _TAILS = ((1 - INTERVAL) / 2, (1 + INTERVAL) / 2)
 
 
+@dataclass(frozen=True)
+class Outcomes:
+    """An epidemic's figures as they are written: exact, or rounded for sharing."""
+
+    curves: pl.DataFrame
+    summary: pl.DataFrame
+    by_zone: pl.DataFrame
+    population: int
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Epidemic:
     """`cases` are the people who have turned infectious, without the seeds. `low` to `high` holds 80% of the runs."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -12,12 +12,14 @@ from citycast.arrays import Array
 from citycast.chance import subkey
 from citycast.errors import InputError, require_between
 from citycast.messages import log, progress
-from citycast.people.census import Population, residents_by_zone
+from citycast.people.census import Census, Population, read_population, residents_by_zone, with_choices
+from citycast.people.census_parts import RowChoice
 from citycast.people.epidemics.mixing import WEEK, matrices_of, repeated_days
 from citycast.people.epidemics.outcomes import BASELINE, Epidemic
 from citycast.people.epidemics.scenarios import Scenario
 from citycast.people.epidemics.seir import Course, run_lanes
 from citycast.people.panel import Subject, announced_panel
+from citycast.people.weights import carried
 from citycast.people.zoning import Zoning
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice
 from citycast.threads import in_threads
@@ -34,6 +36,8 @@ def epidemic(
     zones: ZoneChoice = None,
     *,
     population: Population = None,
+    population_columns: Mapping[str, str] | None = None,
+    population_rows: RowChoice | None = None,
     days: int | None = None,
     r0: float = ILLUSTRATIVE["r0"],
     latent_days: float = ILLUSTRATIVE["latent_days"],
@@ -69,11 +73,12 @@ def epidemic(
 
     zoning = Zoning(panel.timelines, zones)
     homes = zoning.homes(panel.members)
-    residents = _residents(population, zoning, homes)
+    population = read_population(with_choices(population, population_columns, population_rows), zoning.zones)
+    residents = _residents(population, zoning, homes, moves=mixing == "moves")
     chosen = {BASELINE: Scenario(), **(scenarios or {})}
     in_force = {name: scenario.days_in_force(panel.first_day, days) for name, scenario in chosen.items()}
     closures = {scenario.close_zones: scenario.closed(zoning) for scenario in chosen.values()}
-    matrices = matrices_of(panel, zoning, list(closures.values()), moves=mixing == "moves")
+    matrices = matrices_of(panel, zoning, residents, list(closures.values()), moves=mixing == "moves")
     if len(zoning.keys) * days > MAX_ZONE_DAYS:
         raise InputError(f"{len(zoning.keys):,} zones for {days} days pass the limit of {MAX_ZONE_DAYS:,}; give fewer.")
 
@@ -96,9 +101,16 @@ def epidemic(
 
     phones = np.bincount(homes, minlength=len(keys))[order]
     places = {"area": zoning.zones.ids(keys), "population": residents, "people": phones}
-    settings = {**disease, "is_illustrative": disease == ILLUSTRATIVE, "mixing": mixing, "days": days, "runs": runs}
+    settings: dict[str, Any] = {
+        **disease,
+        "is_illustrative": disease == ILLUSTRATIVE,
+        "mixing": mixing,
+        "days": days,
+        "runs": runs,
+    }
     settings |= {"population": int(residents.sum()), "seed_cases": round(seeded[0].sum()), "seed": seed}
     settings |= {"known_days": panel.days, "is_forecast": panel.is_forecast}
+    settings["scaled_by"] = None if population is None else "zone" if isinstance(population, Census) else "total"
     # An outbreak that starts in one zone retraces the days of those who live there.
     at_source = phones[seeded[0] > 0] if isinstance(seed_cases, Mapping) else []
     settings["fewest_people"] = int(min([len(homes), *at_source]))
@@ -124,12 +136,17 @@ def _check(disease: Mapping[str, float], mixing: str, runs: int, seed: int, scen
         log.warning("r0, latent_days and infectious_days are illustrative defaults; give your disease's own.")
 
 
-def _residents(population: Population, zoning: Zoning, homes: Array) -> Array:
+def _residents(population: Population, zoning: Zoning, homes: Array, *, moves: bool) -> Array:
     residents = np.nan_to_num(residents_by_zone(population, zoning, homes))
     if residents.sum() < 1:
         raise InputError("Nobody lives in the zones; check the zones and their population.")
-    if unseen := np.delete(residents, homes).sum() / residents.sum():
-        log.warning("%.1f%% of the population lives in zones with no phone, and is taken to stay there.", 100 * unseen)
+    phones = np.bincount(homes, minlength=len(residents))
+    led = residents * (phones > 0) if moves else carried(residents, phones, residents.sum() / len(homes))
+    if unseen := (residents - led).sum() / residents.sum():
+        log.warning(
+            "%.1f%% of the population lives in zones with too few phones to stand for it, and is taken to stay there.",
+            100 * unseen,
+        )
     return np.asarray(residents)
 
 

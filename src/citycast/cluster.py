@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from operator import getitem
@@ -36,9 +36,10 @@ def map_parts(work: Callable[[Any], Result], parts: Sequence[Any], scheduler: Sc
 
 @contextmanager
 def workers_at(scheduler: Scheduler, scratch: Path | None = None) -> Iterator["Workers"]:
-    """Without a scheduler, kept values wait in the folder `scratch`. A client that is given stays open."""
+    """Without a scheduler, kept values wait in `scratch` until the block ends. A client that is given stays open."""
     if scheduler is None:
-        yield Workers(scratch)
+        with closing(Workers(scratch)) as workers:
+            yield workers
         return
     distributed = from_extra("distributed", "cluster")
     if isinstance(scheduler, distributed.Client):
@@ -64,6 +65,12 @@ class Workers:
 
     def __init__(self, scratch: Path | None = None) -> None:
         self._scratch = scratch
+        self._shelves: weakref.WeakSet[_Shelf] = weakref.WeakSet()
+
+    def close(self) -> None:
+        """Windows cannot remove a folder while a file in it is open."""
+        for shelf in self._shelves:
+            shelf.close()
 
     def map(self, work: Callable[..., Result], parts: Iterable[tuple[Any, ...]], doing: str) -> Iterator[Result]:
         is_counted = isinstance(parts, Sequence) and len(parts) > 1
@@ -82,7 +89,10 @@ class Workers:
         is_small: bool = False,
     ) -> Iterator[tuple[Result, list[Kept]]]:
         """`work` gives a result and values to keep. They last while they are referred to; on disk, unless small."""
-        put = None if is_small else _Shelf(self._scratch).put
+        put = None
+        if not is_small:
+            self._shelves.add(shelf := _Shelf(self._scratch))
+            put = shelf.put
 
         def shelved(*part: Any) -> tuple[Result, list[Kept]]:
             result, values = work(*part)
@@ -106,11 +116,11 @@ def _warnings_only() -> Iterator[None]:
 
 
 class _Shelf:
-    """A file with no name, so that nobody else can open it and no kill can leave people's records behind."""
+    """A file that no kill can leave behind with people's records in it. It has no name, except on Windows."""
 
     def __init__(self, folder: Path | None) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        weakref.finalize(self, self._file.raw.close)
+        self.close = weakref.finalize(self, self._file.raw.close)
 
     def put(self, value: Any) -> "_Shelved":
         offset = self._file.seek(0, 2)

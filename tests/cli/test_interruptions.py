@@ -19,6 +19,9 @@ WRITING = [
     MAIN_JOB,
     "people stays crowd.csv -o out/a.csv.gz",
     "people timelines crowd.csv -o out/a.parquet",
+    "people stays crowd.csv -o out/a.gpkg",
+    "people stays crowd.csv -o out/a.geoparquet",
+    "people stays crowd.csv -o out/a.xlsx",
     "people fit crowd.csv --max-minutes 0 -o out",
     "people evaluate records.csv --model habit --report out/a.html",
     "people od crowd.csv -o out/a.csv --geojson out/a.geojson",
@@ -74,7 +77,8 @@ def test_a_killed_job_leaves_the_earlier_outputs(command, way):
     die_at_the_report = (
         "import os, sys, citycast.cli.main as main\n"
         "def hook(event, about):\n"
-        f"    if event == 'open' and str(about[0]).endswith('report.html'): os.kill(os.getpid(), {way})\n"
+        "    path = str(about[0]) if event == 'open' else ''\n"
+        f"    if 'draft' in path and path.endswith('report.html'): os.kill(os.getpid(), {way})\n"
         "sys.addaudithook(hook); main.run()"
     )
     ended = subprocess.run([sys.executable, "-c", die_at_the_report, *MAIN_JOB.split(), "--days", "2"])

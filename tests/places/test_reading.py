@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from citycast import InputError
 from citycast.places.reading import read_places
-from citycast.places.writing import check_places_path, write_places
+from citycast.tables.output import check_table_path, write_table
 
 TABLE = pl.DataFrame(
     {
@@ -49,7 +49,7 @@ def test_projected_geometry_comes_as_degrees_and_is_written_so(tmp_path, ending)
         (source.to_parquet if ending == "parquet" else source.to_file)(source := tmp_path / f"a.{ending}")
     places = read_places(source)
     for out in ("b.geojson", "b.csv", "b.parquet", "b.jsonl"):
-        write_places(places.rows, tmp_path / out)
+        write_table(places.rows, tmp_path / out)
         again = read_places(tmp_path / out)
         assert again.name.to_list() == ["A", "Ö"]
         np.testing.assert_allclose([again.x, again.y], [[11.5, 11.6], [48.1, 48.2]])
@@ -96,11 +96,11 @@ def test_a_broken_file_is_refused(tmp_path, name):
 
 def test_geojson_keeps_rows_without_a_position_and_csv_takes_vectors(tmp_path):
     table = TABLE.with_columns(embedding=pl.Series(np.ones((5, 2), np.float32)))
-    write_places(table, tmp_path / "a.geojson")
+    write_table(table, tmp_path / "a.geojson")
     features = json.loads((tmp_path / "a.geojson").read_text())["features"]
     assert [feature["geometry"] is None for feature in features] == [False, False, True, True, True]
     assert features[0]["geometry"]["coordinates"] == [11.5, 48.1]
-    write_places(table, tmp_path / "a.csv")
+    write_table(table, tmp_path / "a.csv")
     assert json.loads(pl.read_csv(tmp_path / "a.csv")["embedding"][0]) == [1, 1]
     with pytest.raises(InputError, match="is the input"):
-        check_places_path(tmp_path / "a.geojson", inputs=[tmp_path / "a.geojson"])
+        check_table_path(tmp_path / "a.geojson", inputs=[tmp_path / "a.geojson"])

@@ -33,7 +33,9 @@ def count(
     zones: Zones = None,
     step: Step = None,
     by: By = None,
-    areas_out: Annotated[Path | None, typer.Option(help="Also write the areas' names and positions here.")] = None,
+    areas_out: Annotated[
+        Path | None, typer.Option(help=f"Also write the areas' names and positions here: {o.LAYER_FORMATS}.")
+    ] = None,
     tz: o.Tz = None,
     date_format: o.DateFormat = None,
     column: Columns = None,
@@ -42,12 +44,13 @@ def count(
     from citycast.flows.reading import counted
     from citycast.tables.output import check_table_path, write_table
 
-    for path in filter(None, (out, areas_out)):
-        check_table_path(path, inputs=[*trips, *filter(None, [zones])])
+    check_table_path(out, has_positions=False)
+    if areas_out:
+        check_table_path(areas_out)
     found = counted(trips, **o.reading(tz, date_format, column, zones=zones, step=step, by=by))
-    write_table(found.table, out)
     if areas_out:
         write_table(found.areas, areas_out)
+    write_table(found.table, out)
     print(f"Wrote {len(found.areas):,} areas x {found.table['time'].n_unique():,} steps to {out}")
 
 
@@ -126,7 +129,7 @@ def fit(
 def evaluate(
     data: Data,
     model: Annotated[list[str] | None, typer.Option(help=f"{_MODEL_HELP} Repeat to compare.")] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="A table of every score.")] = None,
+    out: o.OutScores = None,
     horizon: Horizon = None,
     history: Annotated[
         str | None, typer.Option(help="What a model sees: steps, or such as 28d.", show_default="all")
@@ -155,7 +158,7 @@ def evaluate(
     from citycast.tables.output import check_table_path, write_table
 
     if out:
-        check_table_path(out, inputs=[*data, *(train or []), *filter(None, [areas, zones])])
+        check_table_path(out, has_positions=False)
     options: dict[str, Any] = o.given(
         models=model or None,
         horizon=horizon,

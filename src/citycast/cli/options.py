@@ -10,7 +10,11 @@ from citycast.errors import InputError
 
 Records = Annotated[list[str], typer.Argument(help="Files, folders or globs of pings, call records or stays.")]
 OutFolder = Annotated[Path, typer.Option("--out", "-o", help="The folder to write.")]
-OutTable = Annotated[Path, typer.Option("--out", "-o", help="The table to write: .parquet, .csv, .tsv or .jsonl.")]
+TABLE_FORMATS = ".parquet, .csv, .tsv, .jsonl or .xlsx"
+LAYER_FORMATS = ".gpkg, .geojson, .geoparquet, " + TABLE_FORMATS
+OutTable = Annotated[Path, typer.Option("--out", "-o", help=f"The table to write: {TABLE_FORMATS}.")]
+OutLayer = Annotated[Path, typer.Option("--out", "-o", help=f"The table to write: {LAYER_FORMATS}.")]
+OutScores = Annotated[Path | None, typer.Option("--out", "-o", help=f"A table of the scores: {TABLE_FORMATS}.")]
 
 Tz = Annotated[
     str | None,

@@ -19,7 +19,7 @@ MinMinutes = Annotated[float | None, typer.Option(help="The shortest stay.", sho
 @app.command()
 def stays(
     records: o.Records,
-    out: o.OutTable,
+    out: o.OutLayer,
     radius_m: RadiusM = None,
     min_minutes: MinMinutes = None,
     home_and_work: Annotated[bool, typer.Option("--home-and-work", help="Write these in place of the stays.")] = False,
@@ -31,7 +31,7 @@ def stays(
     from citycast import people
     from citycast.tables.output import check_table_path, write_table
 
-    check_table_path(out, inputs=records)
+    check_table_path(out)
     find = people.home_and_work if home_and_work else people.stays
     table = find(records, **o.reading(tz, date_format, column, radius_m=radius_m, min_minutes=min_minutes))
     write_table(table, out, private=True)
@@ -41,7 +41,7 @@ def stays(
 @app.command()
 def timelines(
     records: o.Records,
-    out: o.OutTable,
+    out: o.OutLayer,
     cell_m: o.CellM = None,
     slot_minutes: o.SlotMinutes = None,
     tz: o.Tz = None,
@@ -52,7 +52,7 @@ def timelines(
     from citycast import people
     from citycast.tables.output import check_table_path, write_table
 
-    check_table_path(out, inputs=records)
+    check_table_path(out)
     found = people.timelines(records, **o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes))
     write_table(found.to_frame(), out, private=True)
     print(f"Wrote {found} to {out}")
@@ -89,7 +89,7 @@ def fit(
 def evaluate(
     records: o.Records,
     model: Annotated[list[str] | None, typer.Option(help=f"{p.MODEL_HELP} Repeat to compare.")] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="A table of every score.")] = None,
+    out: o.OutScores = None,
     report: Annotated[Path | None, typer.Option(help="A page of the scores: .html.")] = None,
     zones: p.Zones = None,
     max_minutes: o.MaxMinutes = None,
@@ -107,7 +107,7 @@ def evaluate(
     from citycast.tables.output import check_table_path, write_table
 
     if out:
-        check_table_path(out, inputs=records)
+        check_table_path(out, has_positions=False)
     if report:
         p.check_other_output(report, ".html", records)
     grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)

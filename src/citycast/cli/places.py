@@ -11,7 +11,6 @@ from citycast.cli import places_match
 app = typer.Typer(help="What places are, and where the names in a text lie.", no_args_is_help=True)
 
 Places = Annotated[str, typer.Argument(help=places_match.PLACES_HELP)]
-Out = Annotated[Path, typer.Option("--out", "-o", help="The table to write: .geojson, .parquet, .csv, .tsv or .jsonl.")]
 Model = Annotated[str | None, typer.Option(help="spabert, geolm, a saved folder, or a backbone to use untrained.")]
 Gazetteer = Annotated[
     Path | None, typer.Option(help="A GeoNames dump, or any table of names and coordinates.", show_default="built in")
@@ -24,35 +23,49 @@ _MENTIONS = "doc or doc_id, start, end"
 @app.command()
 def classify(
     table: Places,
-    out: Annotated[Path | None, typer.Option("--out", "-o", show_default="TABLE's name, with .classified.csv")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out",
+            "-o",
+            help=f"The table to write: {o.LAYER_FORMATS}.",
+            show_default="TABLE's name, with .classified.csv",
+        ),
+    ] = None,
     model: Model = None,
     neighbours: Neighbours = None,
     column: o.Columns = None,
 ) -> None:
     """Fill in the missing types: the table's own categories if some rows have one, or else nine general classes."""
     from citycast import places
+    from citycast.jobs.places_positions import positions_of
     from citycast.messages import counted
-    from citycast.places.writing import check_places_path, write_places
+    from citycast.places.reading import read_places
+    from citycast.tables.output import check_table_path, write_table
 
     out = out or Path(f"{Path(table).name.split('.')[0]}.classified.csv")
-    check_places_path(out, inputs=[table])
-    found = places.classify(table, **o.given(model=model, neighbours=neighbours, columns=o.pairs("--column", column)))
-    write_places(found, out)
+    check_table_path(out)
+    given = read_places(table, columns=o.pairs("--column", column))
+    found = places.classify(given, **o.given(model=model, neighbours=neighbours))
+    write_table(found, out, positions=positions_of(given))
     print(f"Wrote {counted(len(found), 'place')} to {out}, {found['probability'].count():,} of them with a new type")
 
 
 @app.command()
 def embed(
-    table: Places, out: Out, model: Model = None, neighbours: Neighbours = None, column: o.Columns = None
+    table: Places, out: o.OutLayer, model: Model = None, neighbours: Neighbours = None, column: o.Columns = None
 ) -> None:
     """Give each place a vector, from its name and its surroundings."""
     from citycast import places
+    from citycast.jobs.places_positions import positions_of
     from citycast.messages import counted
-    from citycast.places.writing import check_places_path, write_places
+    from citycast.places.reading import read_places
+    from citycast.tables.output import check_table_path, write_table
 
-    check_places_path(out, inputs=[table])
-    found = places.embed(table, **o.given(model=model, neighbours=neighbours, columns=o.pairs("--column", column)))
-    write_places(found, out)
+    check_table_path(out)
+    given = read_places(table, columns=o.pairs("--column", column))
+    found = places.embed(given, **o.given(model=model, neighbours=neighbours))
+    write_table(found, out, positions=positions_of(given))
     print(f"Wrote {counted(len(found), 'place')} to {out}")
 
 
@@ -63,7 +76,7 @@ app.command()(places_match.describe)
 @app.command()
 def geoparse(
     texts: Annotated[list[Path], typer.Argument(help="Text files, a folder of them, or a table with a column text.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="A table, a .geojson, or an .html report with maps.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help=f"An .html report with maps, or {o.LAYER_FORMATS}.")],
     gazetteer: Gazetteer = None,
     near: Annotated[str | None, typer.Option(help="Favour this region: a place's name, or LAT,LON.")] = None,
     spans: Annotated[Path | None, typer.Option(help=f"Link these names alone: a table of {_MENTIONS}.")] = None,
@@ -113,7 +126,7 @@ def evaluate(
     truth: Annotated[
         Path | None, typer.Option(help=f"True pairs (left, right), or names ({_MENTIONS}, geonameid, lat, lon).")
     ] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="A table of the scores.")] = None,
+    out: o.OutScores = None,
     hidden: Annotated[
         float | None, typer.Option(help="The share of names whose type is hidden.", show_default="0.2")
     ] = None,
@@ -128,7 +141,7 @@ def evaluate(
     from citycast.tables.output import check_table_path, write_table
 
     if out:
-        check_table_path(out, inputs=list(filter(None, [table, right, truth, gazetteer])))
+        check_table_path(out, has_positions=False)
     options = o.given(hidden=hidden, gazetteer=gazetteer, method=method, columns=o.pairs("--column", column))
     scores = places.evaluate(table, right=right, truth=truth, model=model, **options)
     print(places_scores(scores))

@@ -15,7 +15,7 @@ SideColumns = Annotated[list[str] | None, typer.Option(metavar="OURS=YOURS", hel
 def match(
     left: Annotated[str, typer.Argument(help=PLACES_HELP)],
     right: Annotated[str, typer.Argument(help="Another source's places.")],
-    out: o.OutTable,
+    out: o.OutLayer,
     method: Annotated[str | None, typer.Option(help="ranker or cosine.", show_default="ranker")] = None,
     top_k: Annotated[int | None, typer.Option(help="List this many candidates for each left row, to review.")] = None,
     min_score: Annotated[float | None, typer.Option(help="The least probability.", show_default="0.5")] = None,
@@ -44,7 +44,7 @@ def match(
 
 def describe(
     table: Annotated[list[str], typer.Argument(help=PLACES_HELP)],
-    out: o.OutTable,
+    out: o.OutLayer,
     zones: Annotated[
         str | None, typer.Option(help="A file of polygons, h3:8, or squares such as 500m.", show_default="1km")
     ] = None,
@@ -54,12 +54,12 @@ def describe(
     """Count each zone's places by type, and say so in a sentence, for --areas and --places."""
     from citycast.messages import counted
     from citycast.places import describing
-    from citycast.places.writing import check_places_path, write_places
+    from citycast.tables.output import check_table_path, write_table
 
-    check_places_path(out, inputs=[*table, *filter(None, [zones])])
+    check_table_path(out)
     columns = o.given(columns=o.pairs("--column", column), zone_columns=o.pairs("--zone-column", zone_column))
     areas = describing.describe(table[0] if len(table) == 1 else table, **o.given(zones=zones), **columns)
-    write_places(areas, out)
+    write_table(areas, out)
     print(f"Wrote {counted(len(areas), 'area')} to {out}")
 
 

@@ -20,7 +20,8 @@ from citycast.messages import log
 from citycast.report.flows import flows_report
 from citycast.report.flows_text import flows_backtest
 from citycast.report.parts import write_page
-from citycast.tables.output import check_table_path, replacing_files, write_json, write_table
+from citycast.tables.output import replacing_files, write_json, write_table
+from citycast.tables.scope import sparing
 from citycast.tables.sources import Source
 
 BACKTEST_DAYS = 28
@@ -28,7 +29,7 @@ MOST_BACKTESTED_VALUES = 400_000
 """Past this many forecast values, the backtest takes fewer origins and then a sample of the areas. A slow model sets
 its own `most_backtested_values`."""
 FEWEST_ORIGINS = 4
-TABLES = ("forecast.csv", "forecast.parquet", "backtest.csv")
+FILES = ("forecast.csv", "forecast.parquet", "backtest.csv", "report.html", "run.json")
 MOST_ROWS_AS_TEXT = 1_000_000
 """A spreadsheet opens no more."""
 
@@ -47,9 +48,7 @@ def forecast_flows(
 ) -> str:
     """Write the folder `out`, and return what to tell the user. `reading` holds the options of `flows.read`."""
     chosen = CATALOGUE.resolve(model)
-    for name in TABLES:
-        check_table_path(out / name, inputs=data if isinstance(data, list) else [data])
-    with replacing_files(out, stale=TABLES) as draft:
+    with sparing(data, reading.get("zones"), reading.get("areas")), replacing_files(out, stale=FILES) as draft:
         counts = flows.read(data, **reading)
         if max_age is not None:
             require_fresh(counts, max_age)

@@ -26,8 +26,18 @@ from citycast.people.zoning import Zoning
 from citycast.report.parts import percent
 from citycast.report.text import people_backtest
 from citycast.space.zones import ZoneChoice
-from citycast.tables.output import replacing_files, write_json
+from citycast.tables.drafts import replacing_files, spill_folder
+from citycast.tables.output import write_json
+from citycast.tables.scope import sparing
 from citycast.tables.sources import Source
+
+FILES = (
+    *(f"private/{name}" for name in ("forecast.parquet", "od.parquet", "presence.parquet")),
+    *(f"share/{name}" for name in ("od.parquet", "od.csv", "presence.parquet", "presence.csv", "report.html")),
+    *(f"{part}/{name}" for part in ("private", "share") for name in ("zones.geojson", "README.txt")),
+    *("run.json", YJMOB_FILE, *OPTIONAL_FILES),
+)
+"""Named beforehand, so that a clash with one of the user's files shows before the work."""
 
 
 def forecast_people(
@@ -56,7 +66,12 @@ def forecast_people(
     name = getattr(chosen, "name", type(chosen).__name__)
     label = str(model) if isinstance(model, str | Path) else name
     sizes = sizes or Sizes(spare_days=SPARE_DAYS_PER_DAY * days)
-    with replacing_files(out, stale=[YJMOB_FILE, *OPTIONAL_FILES]) as draft, workers_at(scheduler, draft) as workers:
+    with (
+        sparing(records, zones, aggregates.get("population")),
+        replacing_files(out, stale=FILES) as draft,
+        spill_folder(out) as spill,
+        workers_at(scheduler, spill) as workers,
+    ):
         groups = grouped_timelines(records, workers, sizes, **(reading or {}))
         timelines = groups.sample
         with collected_warnings(timelines.summary):

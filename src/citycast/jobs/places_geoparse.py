@@ -1,4 +1,4 @@
-"""From texts to a table, GeoJSON or a report of the places that they name."""
+"""From texts to a table or a report of the places that they name."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,9 +11,9 @@ from citycast.messages import counted
 from citycast.places.text.corpus import read_texts
 from citycast.places.text.gazetteers import open_gazetteer
 from citycast.places.text.geoparsing import geoparse
-from citycast.places.writing import check_places_path, write_places
 from citycast.report.parts import write_page
 from citycast.report.places import geoparse_report
+from citycast.tables.output import check_table_path, write_table
 
 
 def geoparse_texts(
@@ -28,7 +28,7 @@ def geoparse_texts(
     """Write `out`, and return what to tell the user."""
     is_report = out.suffix.lower() == ".html"
     if not is_report:
-        check_places_path(out, inputs=[*sources, *filter(None, [gazetteer, spans, zones])])
+        check_table_path(out, inputs=[*sources, *filter(None, [gazetteer, spans, zones])])
     elif "top_k" in options:
         raise InputError("A report shows one place for each name; leave out --top-k, or write a table.")
     texts, entries = read_texts(list(sources), columns), open_gazetteer(gazetteer)
@@ -38,7 +38,7 @@ def geoparse_texts(
         titles = None if texts.ids is None else texts.ids.to_list()
         write_page(geoparse_report(texts.texts, titles, found, backdrop, is_own=entries.is_own), out)
     else:
-        write_places(found, out)
+        write_table(found, out)
     names = found.filter("linked", rank=1) if "rank" in found.columns else found.drop_nulls("geonameid")
     total = counted(found.n_unique(["doc", "start", "end"]), "name")
     return f"Found {total} in {counted(len(texts.texts), 'text')}, and linked {len(names):,}: {out}"

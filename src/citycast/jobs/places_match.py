@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from citycast.jobs.places_positions import positions_of
 from citycast.messages import counted
 from citycast.places.matching import match
 from citycast.places.reading import read_places
-from citycast.places.writing import write_places
-from citycast.tables.output import check_table_path
+from citycast.tables.output import check_table_path, write_table
 
 
 def match_places(files: Sequence[str], out: Path, columns: Sequence[Mapping[str, str]], **options: Any) -> str:
@@ -20,6 +20,6 @@ def match_places(files: Sequence[str], out: Path, columns: Sequence[Mapping[str,
     pairs = match(left, right, **options).drop("left_name", "right_name")
     sides = {"left": left, "right": right}
     own = [table.rows[pairs[side]].select(pl.all().name.prefix(f"{side}_")) for side, table in sides.items()]
-    write_places(pairs.hstack(own[0]).hstack(own[1]), out)
+    write_table(pairs.hstack(own[0]).hstack(own[1]), out, positions=positions_of(left, "left_"))
     found = " and ".join(f"{pairs[side].n_unique():,} of the {len(table):,} {side}" for side, table in sides.items())
     return f"Wrote {counted(len(pairs), 'candidate' if 'rank' in pairs.columns else 'pair')} to {out}: {found} rows"

@@ -3,7 +3,6 @@
 A zone is known to code by an int64 key and to users by an id, which is text. Positions are `x`, `y` as in `Grid`.
 """
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -18,7 +17,9 @@ from citycast.arrays import Array
 from citycast.errors import InputError, require_between
 from citycast.space.grid import MAX_CELL_M, MIN_CELL_M, Grid
 from citycast.space.zones_files import OUTSIDE, read_polygons
-from citycast.tables.output import replacing
+from citycast.tables.drafts import replacing
+from citycast.tables.gis_output import write_geojson
+from citycast.tables.shapes import DEGREES, Layer
 
 __all__ = ["OUTSIDE", "OUTSIDE_KEY", "Blocks", "Hexagons", "Polygons", "ZoneChoice", "Zones", "zones_from"]
 
@@ -26,8 +27,6 @@ OUTSIDE_KEY = -1
 
 ZoneChoice: TypeAlias = Any
 """A file or frame of polygons, `"h3:8"`, the side of square blocks (`"2km"`, `"500m"`, or metres), or `Zones`."""
-
-_LOCAL_CRS = 'LOCAL_CS["Planar metres",UNIT["metre",1]]'
 
 
 class Zones(ABC):
@@ -105,19 +104,10 @@ class Zones(ABC):
 
     def write_geojson(self, keys: Array, path: str | Path, *, private: bool = False) -> None:
         """With the properties `area`, which joins to result tables, and `name`."""
-        import shapely
-
-        shapes = shapely.to_geojson(shapely.orient_polygons(self.outlines(keys)))
-        properties = pl.DataFrame([self.ids(keys), self.names(keys)]).to_struct().struct.json_encode()
-        features = ",\n".join(
-            f'{{"type":"Feature","properties":{about},"geometry":{shape or "null"}}}'
-            for about, shape in zip(properties, shapes, strict=True)
-        )
-        # Without this, GDAL and QGIS would take metres for degrees.
-        crs = json.dumps({"type": "name", "properties": {"name": self.crs or _LOCAL_CRS}})
-        head = '{"type":"FeatureCollection",' + ("" if self.geographic else f'"crs":{crs},')
+        table = pl.DataFrame([self.ids(keys), self.names(keys)])
+        layer = Layer(table, {"geometry": self.outlines(keys)}, DEGREES if self.geographic else self.crs)
         with replacing(path, private=private) as draft:
-            draft.write_text(f'{head}"features":[\n{features}\n]}}\n', encoding="utf-8")
+            write_geojson(layer, draft)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from numba import config
 from numba.core import event
 
+from citycast import kernel_cache
 from citycast.messages import log
 
 RANGES_PER_THREAD = 8
@@ -25,7 +26,10 @@ class _FirstCompilation(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.is_said and started.data["dispatcher"].__module__.startswith("citycast."):
             self.is_said = True
-            log.info("Compiling for this processor. Later runs will not wait for it.")
+            if kernel_cache.is_temporary:
+                log.info("Compiling for this processor. To spare later runs the wait, set NUMBA_CACHE_DIR to a folder.")
+            else:
+                log.info("Compiling for this processor. Later runs will not wait for it.")
 
     def on_end(self, ended: Any) -> None:
         pass

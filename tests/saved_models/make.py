@@ -24,10 +24,10 @@ from tests.places import tiny
 from tests.places.test_classifying import town
 from tests.places.text import made_up
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 PEOPLE = {"routine": {}, "mstdp": {"preset": TINY}, "habit": {}, "last-week": {}, "markov": {}}
 FLOWS = ("analog", "analog-format-2", "last-value", "last-week", "weekly-median", "historical-rate")
-PLACES = ("spabert", "geolm")
+PLACES = ("spabert", "spabert-format-3", "geolm")
 BACKBONE = "places/backbone"
 """Relative to this folder, so that the saved settings name no machine."""
 
@@ -43,7 +43,7 @@ def figures(folder):
     if folder.parent.name == "places":
         texts, spans = made_up.marked("From [Springfield] to [Paris], [Texas].")
         with contextlib.chdir(HERE):
-            if folder.name == "spabert":
+            if folder.name.startswith("spabert"):
                 return places.classify(town(5).drop("type"), model=folder, neighbours=2)["probability"].to_list()
             return places.geoparse(texts, made_up.gazetteer(), spans, model=folder, top_k=2)["score"].to_list()
     return flows.forecast(counts(days=9), 3, model=folder)["mean"].to_list()
@@ -71,6 +71,7 @@ if __name__ == "__main__":
     expected = json.loads(known.read_text()) if known.exists() else {}
     for part, names in (("people", PEOPLE), ("flows", FLOWS), ("places", PLACES)):
         for folder in (HERE / part / name for name in names if not (HERE / part / name).exists()):
-            fitted(part, folder.name).save(folder)
+            with contextlib.chdir(HERE):
+                fitted(part, folder.name).save(folder)
             expected[f"{part}/{folder.name}"] = [round(value, 5) for value in figures(folder)]
     known.write_text("{\n" + ",\n".join(f'  "{name}": {values}' for name, values in expected.items()) + "\n}\n")

@@ -14,7 +14,8 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.tables.output import replacing_files
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""2 added layers to `analog`. 3 names each backbone with its revision."""
 DESCRIPTION_FILE = "model.json"
 ARRAYS_FILE = "arrays.safetensors"
 

@@ -6,29 +6,35 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.extras import from_extra
-from citycast.messages import log
+from citycast.learning.backbones import first_line, folder_of, not_whole
 
-_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
+LEAST_VOCABULARY = 0.9
+"""The share of a model's embeddings that its tokenizer must know. Models pad them to a round number."""
 
 
 def load_pretrained(backbone: str | Path, kind: str, **options: Any) -> tuple[Any, Any]:
     """The frozen model, as the transformers class `kind`, and its tokenizer. Nothing is unpickled or run."""
     transformers = from_extra("transformers", "text")
+    folder = folder_of(backbone := str(backbone))
     try:
-        folder = _folder_of(str(backbone))
         with _quiet(transformers.logging), torch.random.fork_rng(devices=[]):
-            model = getattr(transformers, kind).from_pretrained(folder, use_safetensors=True, **options)
+            model, loaded = getattr(transformers, kind).from_pretrained(
+                folder, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True, **options
+            )
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0][:200]
-        raise InputError(
-            f"The backbone {str(backbone)!r} cannot be loaded ({cause}); give the name of a Hugging Face model while "
-            "online, or a folder with its safetensors weights."
-        ) from error
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise not_whole(backbone, folder, first_line(error)) from error
+    # transformers draws the weights that it cannot load at random. Nothing of ours reads BERT's pooler.
+    drawn = {*loaded["missing_keys"], *(key for key, *_ in loaded["mismatched_keys"])}
+    if drawn := {key for key in drawn if not key.startswith("pooler.")}:
+        raise not_whole(backbone, folder, f"it has no weights that fit {min(drawn)}")
+    if len(tokenizer) < LEAST_VOCABULARY * (pieces := len(model.get_input_embeddings().weight)):
+        raise not_whole(backbone, folder, f"its tokenizer knows only {len(tokenizer):,} of its {pieces:,} pieces")
     return model.requires_grad_(False).eval(), tokenizer
 
 
@@ -47,19 +53,6 @@ def merge_adapters(model: Any, weights: Mapping[str, Array], prefix: str) -> Non
             model.get_submodule(key.removeprefix(prefix).split(".lora_A.")[0]).weight += update
         except (AttributeError, RuntimeError) as error:
             raise InputError("The model's adapters do not fit its backbone; fit it again.") from error
-
-
-def _folder_of(backbone: str) -> str:
-    """A model that is already on this computer is used without asking the hub."""
-    if Path(backbone).is_dir():
-        return backbone
-    hub = from_extra("huggingface_hub", "text")
-    if isinstance(weights := hub.try_to_load_from_cache(backbone, "model.safetensors"), str) and isinstance(
-        hub.try_to_load_from_cache(backbone, "tokenizer_config.json"), str
-    ):
-        return str(Path(weights).parent)
-    log.warning("Downloading the pretrained model %s from Hugging Face, once. None of your data is sent.", backbone)
-    return str(hub.snapshot_download(backbone, allow_patterns=_FILES, ignore_patterns=["*/*"]))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 
 from citycast.arrays import Array
 from citycast.errors import InputError
+from citycast.learning.backbones import absolute, pinned
 from citycast.learning.folders import DESCRIPTION_FILE, SavedModel, load_saved
 from citycast.places.encoder import Encoder
 
@@ -36,8 +37,7 @@ class Model:
 
     @classmethod
     def untrained(cls, backbone: str | Path, *, name: str = "spabert", offsets: bool = True) -> Self:
-        where = Path(backbone).resolve() if Path(backbone).is_dir() else backbone
-        return cls(name, {"backbone": str(where), "offsets": offsets})
+        return cls(name, {"backbone": absolute(backbone), "offsets": offsets})
 
     def part(self, name: str) -> dict[str, Array]:
         return {key.removeprefix(f"{name}."): value for key, value in self.arrays.items() if key.startswith(f"{name}.")}
@@ -59,13 +59,16 @@ class Model:
         return Encoder(self.settings["backbone"], self.part("encoder"), rank=RANK, offsets=self.settings["offsets"])
 
     def save(self, folder: str | Path) -> None:
-        """In float16. The backbone is named, and not copied."""
+        """In float16. The backbone is named with its revision, and not copied."""
         halves = {key: value.astype(np.float16) for key, value in self.arrays.items()}
-        SavedModel("places", self.name, self.settings, halves).write(folder)
+        SavedModel("places", self.name, self._pinned_settings(), halves).write(folder)
 
     def __getstate__(self) -> dict[str, Any]:
         """A cluster's worker loads the backbones itself."""
-        return {"name": self.name, "settings": self.settings, "arrays": self.arrays}
+        return {"name": self.name, "settings": self._pinned_settings(), "arrays": self.arrays}
+
+    def _pinned_settings(self) -> dict[str, Any]:
+        return {key: pinned(value) if key.endswith("backbone") else value for key, value in self.settings.items()}
 
 
 ModelChoice: TypeAlias = str | Path | Model | None

@@ -23,6 +23,7 @@ from citycast.flows.models.urbangpt.network import Network
 from citycast.flows.models.urbangpt.pretraining import pretrain
 from citycast.flows.models.urbangpt.tuning import instruction_tune
 from citycast.flows.models.urbangpt.windows import STEPS, Series, Windows, feature_groups
+from citycast.learning.backbones import absolute, pinned
 from citycast.learning.device import best_device, one_core, same_first_weights, side_by_side
 from citycast.learning.folders import SavedModel
 from citycast.learning.weights import load_weights, trained_weights_of, weights_of
@@ -58,7 +59,7 @@ class Settings:
     @property
     def design(self) -> tuple[str, int, bool]:
         """What trained weights are tied to."""
-        return self.backbone, self.lora_rank, self.context
+        return pinned(self.backbone), self.lora_rank, self.context
 
 
 class UrbanGPT:
@@ -73,8 +74,11 @@ class UrbanGPT:
             known = ", ".join(["pretrained", *Settings.__dataclass_fields__])
             raise InputError(f"urbangpt has no option {min(unknown)!r}; its options are: {known}.")
         if isinstance(backbone := options.get("backbone"), str | Path):
-            options["backbone"] = str(Path(backbone).resolve() if Path(backbone).is_dir() else backbone)
-        self.settings = settings = Settings(**options)
+            options["backbone"] = absolute(backbone)
+        settings = Settings(**options)
+        if settings.language_model:
+            settings = replace(settings, backbone=pinned(settings.backbone))
+        self.settings = settings
         self.name = "urbangpt" if settings.language_model else "urbangpt-encoder"
         self.margins = USUAL_MARGINS
         self.network: Network | None = None
@@ -175,7 +179,7 @@ class UrbanGPT:
         return "\n\n".join(self.writer.spell(self.writer.write(each)[0]) for each in windows)
 
     def save(self, folder: str | Path, *, half: bool = False) -> None:
-        """Only the trained parts: the backbone is named, not copied."""
+        """Only the trained parts: the backbone is named with its revision, not copied."""
         if not self.is_ready:
             raise InputError("This urbangpt has not been trained; fit it before saving it.")
         self._as_saved(half).write(folder)

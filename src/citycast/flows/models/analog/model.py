@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from operator import methodcaller
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -89,9 +89,14 @@ class Analog:
         return _as_counts(outputs) if is_whole else Prediction(*outputs.clip(0))
 
     def save(self, folder: str | Path) -> None:
-        SavedModel("flows", self.name, {"sizes": self.sizes, "tuned": self.is_tuned}, weights_of(self.network)).write(
-            folder
-        )
+        self._as_saved().write(folder)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker gets plain arrays, and puts them on a device of its own."""
+        return self.restore, (self._as_saved(),)
+
+    def _as_saved(self) -> SavedModel:
+        return SavedModel("flows", self.name, {"sizes": self.sizes, "tuned": self.is_tuned}, weights_of(self.network))
 
     @classmethod
     def restore(cls, saved: SavedModel) -> Self:

@@ -1,10 +1,11 @@
 """MSTDP as a model of people: fitting, forecasting, saving."""
 
 import json
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -35,6 +36,7 @@ MANY_CELLS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    settings: Settings
     vocabulary: Vocabulary
     graph: Graph
     network: Network
@@ -42,9 +44,21 @@ class Fitted:
     """The graph's embeddings, computed once for all forecasts."""
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, graph: Graph, network: Network) -> Self:
+    def of(cls, settings: Settings, vocabulary: Vocabulary, graph: Graph, network: Network) -> Self:
         with torch.no_grad():
-            return cls(vocabulary, graph, network, network.places())
+            return cls(settings, vocabulary, graph, network, network.places())
+
+    @classmethod
+    def from_weights(
+        cls, settings: Settings, vocabulary: Vocabulary, graph: Graph, weights: Mapping[str, Array]
+    ) -> Self:
+        network = _new_network(settings, graph)
+        load_weights(network, weights)
+        return cls.of(settings, vocabulary, graph, network)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker gets plain arrays, and puts them on a device of its own."""
+        return self.from_weights, (self.settings, self.vocabulary, self.graph, weights_of(self.network))
 
 
 class Mstdp:
@@ -130,7 +144,7 @@ class Mstdp:
         )
         with nullcontext() if settings.is_wide or len(corpus.vocabulary) >= MANY_CELLS else one_core():
             self.outcome = train(network, batch_loss, validation_loss, plan)
-        self._fitted = Fitted.of(corpus.vocabulary, graph, network)
+        self._fitted = Fitted.of(settings, corpus.vocabulary, graph, network)
         ending = "converged" if self.outcome.converged else "reached its limit"
         epochs = self.outcome.steps / corpus.epoch_steps(settings.batch_windows)
         log.info("%s %s after %d steps (%.1f epochs)", self.name, ending, self.outcome.steps, epochs)
@@ -162,9 +176,7 @@ class Mstdp:
             graph = Graph.from_arrays(saved.arrays)
         except (KeyError, TypeError) as error:
             raise InputError(f"The saved MSTDP is not whole ({error}); save or copy it again.") from error
-        network = _new_network(model.settings, graph)
-        load_weights(network, saved.arrays)
-        model._fitted = Fitted.of(vocabulary, graph, network)
+        model._fitted = Fitted.from_weights(model.settings, vocabulary, graph, saved.arrays)
         return model
 
     def _zone_keys(self, vocabulary: Vocabulary) -> Array | None:

@@ -1,13 +1,16 @@
 """The network, and the batches that it reads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import nn
 
 from citycast.arrays import Array, read_only
+from citycast.learning.device import best_device, same_first_weights
+from citycast.learning.weights import load_weights, weights_of
 from citycast.people.models.routine.features import CONTEXT, SHARES, TRAITS, describe
 from citycast.people.models.routine.memory import CHOICES, ELSEWHERE, MEMORY
 from citycast.people.models.routine.moves import MOVE_FEATURES, STAY_FEATURES
@@ -57,6 +60,10 @@ class Network(nn.Module):
         self.stay_weights = nn.Parameter(torch.zeros(STAY_FEATURES))
         self.move_weights = nn.Parameter(torch.zeros(MOVE_FEATURES))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker gets plain arrays, and puts them on a device of its own."""
+        return _network_with, (weights_of(self),)
+
     def forward(self, batch: Batch) -> torch.Tensor:
         """[3, i, day, slot, choice]"""
         device = self.stay_weights.device
@@ -69,3 +76,10 @@ class Network(nn.Module):
         choices = np.arange(CHOICES)
         is_absent = (choices >= batch.memories["places"][:, None]) & (choices != ELSEWHERE)
         return scores.masked_fill(torch.from_numpy(is_absent).to(device)[:, None, None], IMPOSSIBLE)
+
+
+def _network_with(weights: Mapping[str, Array]) -> Network:
+    with same_first_weights():
+        network = Network()
+    load_weights(network, weights)
+    return network.to(best_device())

@@ -25,6 +25,14 @@ from citycast.tables.values import parse_numbers
 
 SCHEMA = pl.Schema({"metric": pl.String, "label": pl.String, "value": pl.Float64, "n": pl.Int64})
 CALIBRATION_BINS = 10
+OPTIONS = {
+    "typing": ("hidden", "neighbours", "columns"),
+    "matching": (
+        *("method", "min_score", "max_distance_m", "by_layout", "max_encoded"),
+        *("columns", "left_columns", "right_columns"),
+    ),
+    "geoparsing": ("gazetteer", "method", "near", "zones", "columns", "scheduler"),
+}
 
 
 def evaluate(
@@ -43,10 +51,17 @@ def evaluate(
     - Texts and their `truth` (`doc`, `start`, `end`, and any of `geonameid`, `lat`, `lon`): the F1 of the names found,
       and how the true names are linked.
 
-    `options` are those of `classify`, `match` or `geoparse`.
+    `options` are those of `classify`, `match` or `geoparse`, but for `top_k` and `spans`, which the scores set. In
+    matching, `columns` holds for both tables.
     """
     if right is not None and truth is None:
         raise InputError("Scoring matches needs the true pairs; give truth, with their row numbers as left and right.")
+    task = "typing" if truth is None else "geoparsing" if right is None else "matching"
+    if unknown := options.keys() - OPTIONS[task]:
+        raise InputError(
+            f"With the tables given, evaluate scores {task}, which has no option {min(unknown)!r}; leave it out. "
+            f"Its options are: {', '.join(OPTIONS[task])}."
+        )
     if truth is None:
         scores = _typing(table, model, **options)
     elif right is not None:
@@ -99,8 +114,9 @@ def _matching(left: Source, right: Source, truth: Source, model: ModelChoice, **
             raise missing_column(role, table.columns, table.name)
         parts.append(pl.DataFrame(map(parse_numbers, table.read(found, summary))))
     pairs = pl.concat(parts)
+    both = options.pop("columns", None) or {}
     sides = [
-        read_places(side, columns=options.pop(f"{name}_columns", None))
+        read_places(side, columns={**both, **(options.pop(f"{name}_columns", None) or {})})
         for name, side in (("left", left), ("right", right))
     ]
     scores = match_scores(match(*sides, model=model, **options), pairs)

@@ -28,7 +28,7 @@ USUAL_SUBDIVISIONS = {"GB": "ENG", "GBR": "ENG", "UK": "ENG"}
 # It lists the days on which a state's own offices close, such as San Jacinto Day, when nearly everyone else works.
 WITHOUT_SUBDIVISIONS = ("US",)
 
-_DAY = np.dtype([("is_holiday", bool), ("is_weekend", bool), ("weekday", np.int64)])
+_DAY = np.dtype([("is_holiday", bool), ("is_off", bool), ("weekday", np.int64)])
 
 
 def checked_zone(tz: str) -> str:
@@ -99,14 +99,9 @@ def is_holiday(country: str | None, days: Sequence[date] | Array) -> Array:
     return _described(country, days)["is_holiday"]
 
 
-def is_weekend(country: str | None, days: Sequence[date] | Array) -> Array:
-    """The weekly days off as they were at the time, but for those worked in exchange for a holiday, as in China."""
-    return _described(country, days)["is_weekend"]
-
-
 def is_day_off(country: str | None, days: Sequence[date] | Array) -> Array:
-    described = _described(country, days)
-    return np.asarray(described["is_holiday"] | described["is_weekend"])
+    """Holidays, and the weekend as it was at the time, but for the days that are worked in exchange for a holiday."""
+    return _described(country, days)["is_off"]
 
 
 def western_weekdays(country: str | None, days: Sequence[date] | Array) -> Array:
@@ -141,7 +136,7 @@ def _described(country: str | None, days: Sequence[date] | Array) -> Array:
     described = np.zeros(len(dates), _DAY)
     if not country:
         described["weekday"] = (dates.astype(np.int64) + THURSDAY) % 7
-        described["is_weekend"] = described["weekday"] >= SATURDAY
+        described["is_off"] = described["weekday"] >= SATURDAY
         return described
     years = dates.astype("datetime64[Y]")
     for year in np.unique(years):
@@ -168,7 +163,7 @@ def _week(calendar: "HolidayBase", monday: date) -> list[tuple[bool, bool, int]]
         is_off, western = not calendar.is_working_day(day), order.index(weekday)
         if weekday in weekend and not is_off:
             western = 0 if western == SUNDAY else SATURDAY - 1
-        described.append((is_off and day in calendar, is_off and weekday in weekend, western))
+        described.append((is_off and day in calendar, is_off, western))
     return described
 
 

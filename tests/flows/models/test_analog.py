@@ -113,6 +113,14 @@ def test_a_friday_weekend_is_seen_as_a_weekend():
     assert (turned.describe(friday, ages)[0] == usual.describe(friday + 1440, ages)[0]).all()
 
 
+def test_a_sunday_worked_for_a_holiday_is_forecast_as_a_workday():
+    table = counts({"a": 300}, days=27)
+    worked, usual = (flows.forecast(table, 24, country=country)["mean"].to_numpy() for country in ("CN", "DE"))
+    monday, sunday = (table["trips"].to_numpy()[24 * day :][:24] for day in (0, 6))
+    assert abs(worked - monday).sum() < abs(worked - sunday).sum() / 3
+    assert abs(usual - sunday).sum() < abs(usual - monday).sum() / 3
+
+
 def test_row_order_and_chunks_of_steps_change_nothing(monkeypatch):
     whole = flows.forecast(TABLE, 30)
     monkeypatch.setattr(model, "STEPS_AT_A_TIME", 7)

@@ -11,7 +11,7 @@ import numpy as np
 from citycast.arrays import Array
 from citycast.flows.clock import MINUTES_A_DAY
 from citycast.flows.counts import Counts
-from citycast.space.calendars import is_holiday, is_weekend, western_weekdays
+from citycast.space.calendars import SATURDAY, is_holiday, western_weekdays
 
 HARMONICS = np.array([1, 2, 3, 4, 6, 8])
 # Days that are unusual in most of the world, whether or not they are public holidays, as 100 * month + day.
@@ -78,7 +78,8 @@ class Calendar:
         days = np.arange(first - 1, last + 2)
         weekday = western_weekdays(self.country, days)
         holiday = np.zeros(len(days), bool) if self.holidays is None else (days[:, None] == self.holidays).any(1)
-        day_off = holiday | is_weekend(self.country, days)
+        # The sixth day of a six-day week is a Saturday too: the network has seen no other, and many have it off.
+        day_off = holiday | (weekday >= SATURDAY)
         dates = days[1:-1].astype("datetime64[D]")
         months = dates.astype("datetime64[M]")
         month_and_day = 100 * (months.astype(int) % 12 + 1) + (dates - months).astype(int) + 1

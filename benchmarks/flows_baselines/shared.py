@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from citycast import InputError, flows
-from citycast.flows.clock import MINUTES_A_DAY
 from citycast.flows.models.urbangpt.intervals import USUAL_MARGINS, distribution
 from citycast.flows.models.urbangpt.lessons import VALIDATION_SHARE
 from citycast.flows.models.urbangpt.windows import STEPS, Series, Truth, Windows, forecast_loss
 from citycast.learning.device import one_core
 from citycast.learning.loop import Plan, train
 from citycast.space.distance import metres_between
+from citycast.tables.durations import MINUTES_A_DAY
 
 AREAS_A_BATCH = 256
 VALIDATION_BATCHES = 8

@@ -128,7 +128,11 @@ def test_stations_have_their_latest_name_and_middle_position():
         start_station_name=name, end_station_name=name, start_lat=lat, start_lng=13.4
     )
     found = flows.read(rides, features="outflow")
-    assert (found.areas.rows(), found.country, found.features) == ([("a", "New", 52.5, 13.4, None)], "DE", ("outflow",))
+    assert (found.areas.rows(), found.country, found.features) == (
+        [("a", "New", 52.5, 13.4, None)],
+        "DE-BE",
+        ("outflow",),
+    )
 
 
 def test_presence_of_people_is_a_table_of_counts(small_timelines):

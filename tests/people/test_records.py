@@ -97,7 +97,7 @@ def test_every_dropped_row_is_counted_aloud(caplog):
         (CLEAN, {"radius_m": float("nan")}, "radius_m"),
         (CLEAN.with_columns(Lat=1.0), {}, "could each be lat"),
         (CLEAN.rename({"person": "who"}).with_row_index("id"), {}, "name rows and not people"),
-        (CLEAN.with_columns(day=pl.lit("2024-05-13"), hour=8).drop("time"), {}, "no times of day"),
+        (CLEAN.with_columns(day=pl.lit("2024-05-13")).drop("time"), {}, "no times of day"),
         (CLEAN.with_columns(lon=None), {}, "3 with no readable position"),
         (CLEAN, {"radius_m": "1km"}, "'1km'"),
         ("absent.csv", {}, "no file"),

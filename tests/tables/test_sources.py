@@ -58,7 +58,9 @@ def test_a_partition_folder_is_a_column(tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", b"note,id,time\nfine,1,x\nstray, comma,2,y\n", "row 2 under the header"),
-        ("a.csv", "id,time\n1,x\n".encode("utf-16"), "UTF-8"),
+        ("a.csv", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
+        ("a.rds", b"X\n", r"statistics program's file \(.rds\)"),
+        ("a.zip", b"PK", "cannot be read"),
         ("a.csv", b"\n\n", "empty"),
         ("a.csv.gz", gzip.compress(b"id,time\n" + b"1,x\n" * 999)[:-12], "cannot be read"),
         ("a.parquet", b"PAR1", "cannot be read"),

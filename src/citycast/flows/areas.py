@@ -8,12 +8,12 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.space.zones import zones_from
-from citycast.space.zones_files import GIS_ENDINGS
 from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, listed, usual_names
-from citycast.tables.points import check_degrees
+from citycast.tables.formats.gis import GIS_ENDINGS
+from citycast.tables.positions import parsed_coordinates
 from citycast.tables.sources import Source, open_tables
 from citycast.tables.summary import Summary
-from citycast.tables.values import parse_ids, parse_numbers, trimmed
+from citycast.tables.values import parse_ids, trimmed
 
 SCHEMA = pl.Schema(
     {"area": pl.String, "name": pl.String, "lat": pl.Float64, "lon": pl.Float64, "description": pl.String}
@@ -56,7 +56,7 @@ def as_categories(column: pl.Expr) -> pl.Expr:
 
 def read_areas(source: Source) -> pl.DataFrame:
     """From a table with `area` and any of `name`, `lat`, `lon` and `description`, or from a file of polygons."""
-    if isinstance(source, str | Path) and Path(source).suffix.lower() in GIS_ENDINGS:
+    if isinstance(source, str | Path) and Path(source).suffix.lower() in (*GIS_ENDINGS, ".json", ".zip"):
         zones = zones_from(source)
         return zones.table(zones.listed)
     parts = []
@@ -69,15 +69,8 @@ def read_areas(source: Source) -> pl.DataFrame:
 
 
 def parsed_areas(rows: pl.DataFrame) -> pl.DataFrame:
-    parsed = pl.DataFrame(
-        parse_numbers(column, grouped=False).fill_nan(None)
-        if column.name in ("lat", "lon")
-        else (parse_ids if column.name == "area" else trimmed)(column)
-        for column in rows
-    )
-    if {"lat", "lon"} <= set(parsed.columns):
-        check_degrees(parsed["lat"].to_numpy(), parsed["lon"].to_numpy())
-    return parsed
+    texts = [(parse_ids if c.name == "area" else trimmed)(c) for c in rows if c.name not in ("lat", "lon")]
+    return pl.DataFrame([*texts, *(axis.fill_nan(None) for axis in parsed_coordinates(rows, Summary()).values())])
 
 
 def described(ids: pl.Series, *known: pl.DataFrame | None) -> pl.DataFrame:

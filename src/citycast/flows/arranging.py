@@ -9,11 +9,12 @@ import polars as pl
 from citycast.arrays import Array, read_only
 from citycast.errors import InputError
 from citycast.flows import areas, silence
-from citycast.flows.clock import MINUTE, MINUTES_A_DAY, Clock, is_step, spelled, wall_microseconds
+from citycast.flows.clock import MINUTE, Clock, is_step, wall_microseconds
 from citycast.flows.count_tables import CountRows
 from citycast.flows.counts import RETIRED_AFTER_DAYS, Counts, blocks, require_size
-from citycast.flows.span import COVERED_SHARE, LONG_SILENCE_DAYS, covered_days
 from citycast.space.calendars import in_zone
+from citycast.tables.coverage import COVERED_SHARE, LONG_SILENCE_DAYS, covered_days
+from citycast.tables.durations import MINUTES_A_DAY, spelled
 from citycast.tables.summary import Summary
 
 ROWS_AT_A_TIME = 4_000_000

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -11,31 +11,13 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.space.calendars import in_zone
+from citycast.tables.durations import MINUTES_A_DAY, Duration, minutes_in, spelled
 from citycast.tables.times import parse_times
 
 MINUTE = 60_000_000
 """In microseconds."""
-MINUTES_A_DAY = 1440
 SHORTEST_STEP_MINUTES = 5
 MOST_DAYS_AHEAD, MOST_DAYS_AHEAD_IF_DAILY = 7, 28
-
-Duration: TypeAlias = str | timedelta
-"""Such as `"15min"`, `"24h"`, `"7d"` or `"4w"`."""
-_UNITS = {"m|mins?|minutes?": 1, "h|hrs?|hours?": 60, "d|days?": MINUTES_A_DAY, "w|weeks?": 7 * MINUTES_A_DAY}
-
-
-def minutes_in(duration: Duration, option: str) -> float:
-    if isinstance(duration, timedelta):
-        return duration / timedelta(minutes=1)
-    for unit, minutes in _UNITS.items():
-        if found := re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?)?\s*(?:{unit})", str(duration).strip().lower()):
-            return float(found[1] or 1) * minutes
-    raise InputError(f"{option} is {duration!r}; give a length of time with its unit, such as '30min', '24h' or '7d'.")
-
-
-def spelled(minutes: float) -> str:
-    size, unit = next(((n, u) for n, u in ((MINUTES_A_DAY, "day"), (60, "hour")) if minutes % n == 0), (1, "minute"))
-    return f"{minutes / size:,.0f} {unit}{'' if minutes == size else 's'}"
 
 
 def is_step(minutes: float) -> bool:

@@ -8,11 +8,11 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.flows import areas
-from citycast.flows.times import TIME_ROLES, parsed_times
 from citycast.tables.columns import find_columns, listed, missing_column, plain
+from citycast.tables.row_times import TIME_ROLES, parsed_times
 from citycast.tables.sources import Table
 from citycast.tables.summary import Summary
-from citycast.tables.values import BLANKS, parse_ids, parse_numbers, trimmed
+from citycast.tables.values import BLANKS, parse_counts, parse_ids, trimmed
 
 ROLES = {
     "area": (*areas.ID_NAMES, *areas.NAME_NAMES, "id", "name"),
@@ -67,7 +67,7 @@ def read_count_rows(
     parts = [_chosen(table, named, features, spellings, summary) for table in tables]
     if len({"area" in part.columns for part in parts}) > 1:
         raise InputError(f"Of {summary.source}, some have an area column and some do not; give one layout.")
-    times = parsed_times(parts, ("time",), date_format, summary)["time"]
+    times = parsed_times(parts, ("time",), date_format, summary, of_steps=True)["time"]
     counts = pl.concat([_counts(part) for part in parts], how="diagonal_relaxed")
     counts = _without_spare_columns(counts, is_wide="area" not in parts[0].columns, summary=summary)
     if "area" not in parts[0].columns:
@@ -160,23 +160,7 @@ def _head(table: Table, rows: int, columns: Mapping[str, str]) -> pl.DataFrame:
 
 def _counts(rows: pl.DataFrame) -> pl.DataFrame:
     columns = [column.alias(column.name.removeprefix(_MARK)) for column in rows if column.name.startswith(_MARK)]
-    if _has_thousands_marks([column for column in columns if column.dtype == pl.String]):
-        columns = [column.str.replace_all("[.,]", "") if column.dtype == pl.String else column for column in columns]
-    return pl.DataFrame([column if column.dtype.is_numeric() else parse_numbers(column) for column in columns])
-
-
-def _has_thousands_marks(texts: Sequence[pl.Series]) -> bool:
-    """`1.042` and `1,042` are thousands where every other count is written as a whole number under a thousand."""
-    if not texts:
-        return False
-    text = pl.concat(texts)
-    marked = trimmed(text.filter(text.str.contains("[.,]")))
-    return (
-        len(marked) > 0
-        and marked.str.contains(r"^[1-9]\d{0,2}([.,]\d{3})+$").all()
-        and text.str.contains(r"^\s*\d\d\d?\s*$").any()
-        and not text.str.contains(r"\d{4}").any()
-    )
+    return pl.DataFrame(parse_counts(columns))
 
 
 def _without_spare_columns(counts: pl.DataFrame, *, is_wide: bool, summary: Summary) -> pl.DataFrame:

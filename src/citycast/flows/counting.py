@@ -8,12 +8,13 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.flows import areas, silence
-from citycast.flows.clock import MINUTE, MINUTES_A_DAY, Clock, spelled, wall_microseconds
+from citycast.flows.clock import MINUTE, Clock, wall_microseconds
 from citycast.flows.counts import RETIRED_AFTER_DAYS, require_size
 from citycast.flows.events import Events
 from citycast.flows.span import covered_minutes
 from citycast.space.calendars import in_zone, local_zone
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice, Zones, zones_from
+from citycast.tables.durations import MINUTES_A_DAY, spelled
 from citycast.tables.summary import Summary
 
 DEFAULT_ZONES = "1km"

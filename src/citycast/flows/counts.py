@@ -9,8 +9,9 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.flows.clock import Clock, spelled
+from citycast.flows.clock import Clock
 from citycast.space.zones import Zones
+from citycast.tables.durations import spelled
 from citycast.tables.summary import Summary
 
 MOST_VALUES = 1_000_000_000

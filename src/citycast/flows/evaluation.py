@@ -11,7 +11,6 @@ import polars as pl
 
 from citycast.arrays import Array, read_only
 from citycast.errors import InputError, require_between
-from citycast.flows.clock import Duration
 from citycast.flows.counts import Counts
 from citycast.flows.forecasting import HORIZON, ModelChoice, needs_fitting, predicted, read_sets, require_minutes
 from citycast.flows.models import CATALOGUE, DEFAULT, SIMPLE_RULES
@@ -19,6 +18,7 @@ from citycast.flows.models.protocol import Model
 from citycast.flows.reading import read
 from citycast.flows.scores import Tally
 from citycast.messages import progress
+from citycast.tables.durations import Duration
 from citycast.tables.sources import Source
 from citycast.tables.values import parse_ids
 

@@ -7,12 +7,12 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.flows import areas
-from citycast.flows.times import TIME_ROLES, parsed_times
-from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, missing_column, plain, usual_names
-from citycast.tables.points import check_degrees, point_coordinates
+from citycast.tables.columns import find_columns, missing_column, plain, usual_names
+from citycast.tables.positions import POSITION_ROLES, parsed_coordinates, position_columns, with_coordinates
+from citycast.tables.row_times import TIME_ROLES, parsed_times
 from citycast.tables.sources import Table
 from citycast.tables.summary import Summary
-from citycast.tables.values import parse_ids, parse_numbers, trimmed
+from citycast.tables.values import parse_ids, trimmed
 
 
 def _of_side(side: str, words: Sequence[str], other_times: str, other_ids: str) -> dict[str, list[str]]:
@@ -47,11 +47,7 @@ ROLES = {
     **TIME_ROLES,
     "area": areas.ID_NAMES,
     "name": areas.NAME_NAMES,
-    "lat": LATITUDE,
-    "lon": LONGITUDE,
-    "x": ("easting",),
-    "y": ("northing",),
-    "geometry": ("geom", "wkt"),
+    **POSITION_ROLES,
 }
 _PLACE = ("area", "name", "lat", "lon", "x", "y")
 _ORIGIN_ROLES = {f"start_{role}": ROLES[f"start_{role}"] for role in _PLACE}
@@ -107,11 +103,10 @@ def _chosen(table: Table, named: Mapping[str, str] | None, by: str | None, summa
     is_trips = holds_trips(table.columns, named)
     chosen = {"kind": found["kind"]} if by else {}
     for prefix in ("start_", "end_") if is_trips else ("",):
-        for roles in (("area",), ("name",), ("lat", "lon"), ("x", "y")):
+        for roles in (("area",), ("name",)):
             if all(prefix + role in found for role in roles):
                 chosen |= {prefix + role: found[prefix + role] for role in roles}
-    if not is_trips and "geometry" in found and not chosen.keys() & {"lat", "x"}:
-        chosen["geometry"] = found["geometry"]
+        chosen |= position_columns(table, found, named, summary, prefix)
     if not chosen.keys() - {"kind"}:
         raise missing_column("start_area" if "start_time" in found else "area", table.columns, table.name)
     if "start_time" in found:
@@ -119,13 +114,7 @@ def _chosen(table: Table, named: Mapping[str, str] | None, by: str | None, summa
         chosen |= {role: found[role] for role in ("date", *(["end_time"] if is_trips else [])) if role in found}
     else:
         chosen |= {role: found[role] for role in TIME_ROLES if role in found}
-    rows = table.read(chosen, summary)
-    if "geometry" in rows.columns:
-        x, y = point_coordinates(rows.drop_in_place("geometry"))
-        rows = rows.with_columns(
-            **dict(zip(("lon", "lat") if table.is_longitude_latitude else "xy", (x, y), strict=True))
-        )
-    return rows
+    return with_coordinates(table.read(chosen, summary), table, summary)
 
 
 def _without_float_ending(ids: pl.Series) -> pl.Series:
@@ -142,12 +131,8 @@ def _parsed_places(rows: pl.DataFrame, summary: Summary) -> pl.DataFrame:
             parsed[column.name] = _without_float_ending(parse_ids(column))
         elif role == "name":
             parsed[column.name] = trimmed(column).replace("", None)
-        elif role in _PLACE:
-            saved = column.alias(summary.columns.get(column.name, column.name))
-            parsed[column.name] = parse_numbers(saved, grouped=role in "xy").fill_nan(None)
     for prefix in _PREFIXES.values():
-        if f"{prefix}lat" in parsed:
-            check_degrees(parsed[f"{prefix}lat"].to_numpy(), parsed[f"{prefix}lon"].to_numpy())
+        parsed |= {role: axis.fill_nan(None) for role, axis in parsed_coordinates(rows, summary, prefix).items()}
         if f"{prefix}name" in parsed:
             parsed.setdefault(f"{prefix}area", parsed[f"{prefix}name"])
     return pl.DataFrame(parsed)

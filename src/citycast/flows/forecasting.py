@@ -12,7 +12,6 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.cluster import Scheduler
 from citycast.errors import InputError, require_between
-from citycast.flows.clock import Duration, spelled
 from citycast.flows.counts import Counts
 from citycast.flows.models import CATALOGUE, DEFAULT
 from citycast.flows.models.protocol import Model, Prediction
@@ -20,6 +19,7 @@ from citycast.flows.reading import read, require_fresh
 from citycast.flows.spreading import predict_on
 from citycast.messages import log
 from citycast.tables.columns import listed
+from citycast.tables.durations import Duration, spelled
 from citycast.tables.sources import Source
 
 HORIZON = 12

@@ -12,12 +12,13 @@ from citycast.errors import InputError
 from citycast.flows import count_tables, events
 from citycast.flows.areas import described, positions, read_areas
 from citycast.flows.arranging import arrange
-from citycast.flows.clock import Clock, Duration, minutes_in, spelled, step_minutes
+from citycast.flows.clock import Clock, step_minutes
 from citycast.flows.counting import Counted, count_events
 from citycast.flows.counts import Counts
-from citycast.space.calendars import country_of, local_zone, weekend_of, zone_at
+from citycast.space.calendars import country_at, country_of, local_zone, weekend_of, zone_at
 from citycast.space.zones import ZoneChoice, zones_from
 from citycast.tables.columns import usual_names
+from citycast.tables.durations import Duration, minutes_in, spelled
 from citycast.tables.sources import Source, Table, describe, open_tables
 from citycast.tables.summary import Summary
 
@@ -109,7 +110,7 @@ def read(
     if known is not None and not known["area"].is_in(ids.implode()).any():
         summary.warn(f"No id of the areas table is among the counts', such as {ids[0]!r}, so it is not used.")
     summary.announce()
-    return replace(counts, country=country or country_of(_time_zone(counts)), subject=subject)
+    return replace(counts, country=country or _country(counts), subject=subject)
 
 
 def require_fresh(counts: Counts, max_age: Duration) -> None:
@@ -126,6 +127,10 @@ def require_fresh(counts: Counts, max_age: Duration) -> None:
 def _opened(source: Source, columns: Mapping[str, str] | None) -> tuple[list[Table], Summary]:
     tables = open_tables(source, _HEADER_NAMES | usual_names({"named": ()}, columns))
     return tables, Summary(describe(tables))
+
+
+def _country(counts: Counts) -> str | None:
+    return (country_at(*where) if (where := positions(counts.areas)) else None) or country_of(counts.clock.zone)
 
 
 def _time_zone(counts: Counts) -> str | None:

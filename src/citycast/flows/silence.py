@@ -9,8 +9,10 @@ from typing import Self
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.flows.clock import MINUTES_A_DAY, Clock
+from citycast.flows.clock import Clock
 from citycast.flows.counts import blocks
+from citycast.tables.coverage import runs
+from citycast.tables.durations import MINUTES_A_DAY
 
 # The fewest expected events for which a silence of the whole system is taken as missing, when it is:
 WHOLE_DAY, PART_OF_A_LONG_GAP, SHORT = 7, 20, 1000
@@ -40,11 +42,6 @@ class Days:
     @property
     def starts(self) -> Array:
         return np.flatnonzero(np.diff(self.day, prepend=-1))
-
-
-def runs(mask: Array) -> Array:
-    """[run, (first, stop)] of the stretches where `mask` is true."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def system_outages(total: Array, days: Days, *, whole_days_only: bool = False) -> Array:

@@ -3,15 +3,9 @@
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.flows.clock import MINUTES_A_DAY
-from citycast.flows.silence import runs
+from citycast.tables.coverage import covered_days
+from citycast.tables.durations import MINUTES_A_DAY
 
-COVERED_SHARE = 0.2
-"""Of the usual volume, for a day or step to count as covered."""
-LASTING_DAYS, LASTING_SHARE = 3, 0.01
-"""A collapse that lasts, as in a lockdown, is demand and not a few stray rows."""
-LONG_SILENCE_DAYS = 30
-STRAY_SHARE = 0.05
 STRAGGLING_SHARE = 0.1
 """Events that come at less than this share of the usual rate, after the last covered day, are stragglers."""
 THIN_START_DAYS, THIN_START_SHARE = 7, 0.005
@@ -19,23 +13,6 @@ THIN_START_DAYS, THIN_START_SHARE = 7, 0.005
 FEWEST_MISSED_EVENTS = 6
 MISSED_SHARE_OF_STEP = 0.05
 USUAL_DAYS = 28
-
-
-def covered_days(volume: Array) -> tuple[int, int]:
-    """The first covered day and the one after the last, from each day's rows."""
-    active = volume[volume > 0]
-    # Weighted by rows, so that a long tail of nearly empty days does not set the standard.
-    usual = np.quantile(active, 0.5, weights=active, method="inverted_cdf")
-    is_covered = volume >= COVERED_SHARE * usual
-    for first, stop in runs(volume >= LASTING_SHARE * usual):
-        is_covered[first:stop] |= (
-            np.convolve(~is_covered[first:stop], np.ones(LASTING_DAYS))[: stop - first] == LASTING_DAYS
-        )
-    days = np.flatnonzero(is_covered)
-    stretches = np.split(days, np.flatnonzero(np.diff(days) > LONG_SILENCE_DAYS) + 1)
-    enough = min(STRAY_SHARE * volume.sum(), max(volume[days].sum() for days in stretches))
-    real = [days for days in stretches if len(days) >= LASTING_DAYS or volume[days].sum() >= enough]
-    return int(real[0][0]), int(real[-1][-1]) + 1
 
 
 def covered_minutes(minutes: Array, step_minutes: int) -> tuple[int, int]:

@@ -13,6 +13,9 @@ from citycast.space.grid import MAX_PLANAR_M
 OUTLIER_KMH = 200
 OUTLIER_JUMP_M = 300.0
 LONGEST_OUTLIER_BURST = 3
+COARSE_M = 200.0
+"""A fix that is less accurate than this came from a tower, and not from satellites or Wi-Fi."""
+BESIDE_MINUTES, EXPLAINED_HOURS = 30, 12
 LONGEST_STAY_DAYS = 366
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 
@@ -30,8 +33,9 @@ DROP_REASONS = (
     f"an end before its start, or over {LONGEST_STAY_DAYS} days after it",
     "a repeat of another row",
     f"a jump away and straight back at over {OUTLIER_KMH} km/h",
+    f"an accuracy worse than {COARSE_M:g} m, where a finer fix tells the place",
 )
-_NO_POSITION, _ZERO, _OFF_MAP, _WILD_TIME, _WILD_END, _REPEAT, _OUTLIER = range(len(DROP_REASONS))
+_NO_POSITION, _ZERO, _OFF_MAP, _WILD_TIME, _WILD_END, _REPEAT, _OUTLIER, _COARSE = range(len(DROP_REASONS))
 _USABLE = -1
 
 
@@ -49,9 +53,21 @@ def group_rows(owners: Array, run_edges: Array, free: Array, order: Array) -> No
 
 @njit(cache=True, nogil=True)
 def clean_rows(
-    first: int, last: int, order: Array, bounds: Array, start: Array, end: Array, x: Array, y: Array, geographic: bool
+    first: int,
+    last: int,
+    order: Array,
+    bounds: Array,
+    start: Array,
+    end: Array,
+    x: Array,
+    y: Array,
+    accuracy: Array,
+    geographic: bool,
 ) -> Array:
-    """Sort and thin each person's part of `order` in place, and count the rows dropped for each of `DROP_REASONS`."""
+    """Sort and thin each person's part of `order` in place, and count the rows dropped for each of `DROP_REASONS`.
+
+    `accuracy` is empty where the records have none.
+    """
     dropped = np.zeros(len(DROP_REASONS), np.int64)
     for person in range(first, last):
         rows = order[bounds[person, 0] : bounds[person, 1]]
@@ -71,6 +87,10 @@ def clean_rows(
         if has_ties or not is_sorted:
             rows = rows[: _settle_ties(rows, start, end, x, y)]
             dropped[_REPEAT] += kept - len(rows)
+        if len(accuracy):
+            kept = _remove_coarse(rows, start, x, y, accuracy, geographic)
+            dropped[_COARSE] += len(rows) - kept
+            rows = rows[:kept]
         kept = _remove_outliers(rows, start, end, x, y, geographic)
         dropped[_OUTLIER] += len(rows) - kept
         bounds[person, 1] = bounds[person, 0] + kept
@@ -115,6 +135,29 @@ def _settle_ties(rows: Array, start: Array, end: Array, x: Array, y: Array) -> i
                 rows[kept] = row
                 kept += 1
         begin = stop
+    return kept
+
+
+@njit(cache=True)
+def _remove_coarse(rows: Array, start: Array, x: Array, y: Array, accuracy: Array, geographic: bool) -> int:
+    """A coarse fix stays where it is all that is known: no fine one is close in time, or could be the same place."""
+    kept, before, ahead = 0, -1, 0
+    for i in range(len(rows)):
+        row, is_told = rows[i], False
+        if not accuracy[row] > COARSE_M:
+            before = row
+        else:
+            while ahead < len(rows) and (ahead <= i or accuracy[rows[ahead]] > COARSE_M):
+                ahead += 1
+            for fine in (np.int64(before), np.int64(rows[ahead]) if ahead < len(rows) else np.int64(-1)):
+                if fine >= 0:
+                    minutes = abs(start[fine] - start[row]) / MINUTE_US
+                    # An accuracy is the radius that holds the truth two times in three.
+                    is_near = metres_nearby(x[fine], y[fine], x[row], y[row], geographic) <= 2 * accuracy[row]
+                    is_told |= minutes <= BESIDE_MINUTES or (is_near and minutes <= 60 * EXPLAINED_HOURS)
+        if not is_told:
+            rows[kept] = row
+            kept += 1
     return kept
 
 

@@ -18,7 +18,7 @@ from citycast.people.records import Records, cleaned, open_records, require_usab
 from citycast.people.sorting import rows_by_group
 from citycast.people.spans import Span, Volume, cut_off_of, slotted, span_of, volume_of
 from citycast.people.timeline import Timelines, joined
-from citycast.space.calendars import country_of, weekend_of, zone_at
+from citycast.space.calendars import country_at, country_of, weekend_of, zone_at
 from citycast.space.grid import MIN_CELL_M, Grid
 from citycast.tables.sources import Source, describe
 from citycast.tables.summary import Summary
@@ -61,6 +61,7 @@ def timelines(
     *,
     cell_m: float = CELL_M,
     slot_minutes: int = SLOT_MINUTES,
+    towers: Source | None = None,
     tz: str | None = None,
     country: str | None = None,
     date_format: str | None = None,
@@ -69,10 +70,12 @@ def timelines(
     """The cell where each person spent longest in each slot, from pings, call records or stays.
 
     `country` (`JP`, `DE-BY`) sets the weekend and public holidays, which otherwise go by the time zone or coordinates.
+    `towers` is a table of ids and positions, for call records that name a tower and have no coordinates.
     `columns` maps our names (`person`, `time`, `start`, `end`, `lat`, `lon`, `x`, `y`) to the table's own.
     """
     options: dict[str, Any] = {"tz": tz, "country": country, "date_format": date_format, "columns": columns}
-    return grouped_timelines(records, Workers(), None, cell_m=cell_m, slot_minutes=slot_minutes, **options).sample
+    options |= {"cell_m": cell_m, "slot_minutes": slot_minutes, "towers": towers}
+    return grouped_timelines(records, Workers(), None, **options).sample
 
 
 def grouped_timelines(
@@ -82,6 +85,7 @@ def grouped_timelines(
     *,
     cell_m: float = CELL_M,
     slot_minutes: int = SLOT_MINUTES,
+    towers: Source | None = None,
     tz: str | None = None,
     country: str | None = None,
     date_format: str | None = None,
@@ -92,9 +96,9 @@ def grouped_timelines(
         raise InputError(f"slot_minutes is {slot_minutes!r}; give one of {', '.join(map(str, SLOT_CHOICES))}.")
     Grid(cell_m, geographic=False)
     weekend_of(country)
-    tables, slots = open_records(records, columns), 1440 // int(slot_minutes)
+    (tables, layout), slots = open_records(records, columns, towers), 1440 // int(slot_minutes)
     summary = Summary(describe(tables))
-    rows = rows_by_group(tables, columns, summary, workers, sizes.rows if sizes else None)
+    rows = rows_by_group(tables, layout, summary, workers, sizes.rows if sizes else None)
     findings, read = _cleaned_groups(rows, workers, summary, slots, tz, date_format)
     del rows
     keys = np.concatenate([found.keys for found in findings])
@@ -103,7 +107,7 @@ def grouped_timelines(
         raise InputError(f"{summary.source} has no rows; give records with a person, a time and a position.")
     span = span_of([found.volume for found in findings], slots, summary)
     group_people, sample_people = _people_that_fit(len(keys), span, sizes)
-    country = country or country_of(_commonest_place(findings) or findings[0].zone)
+    country = country or _commonest(findings, "country") or country_of(findings[0].zone)
     parts = [(kept,) for found, kept in zip(findings, read, strict=True) if len(found.keys)]
     is_one = len(parts) == 1 and len(keys) <= group_people
     work = partial(_on_grid, cell_m, span, country, group_people, np.sort(keys)[sample_people - 1])
@@ -126,19 +130,20 @@ class _Findings:
     volume: Volume
     zone: str | None
     place: str | None
-    """The time zone at the coordinates."""
+    country: str | None
+    """The time zone and the country at the coordinates."""
     hidden_rows: int
 
 
 def _cleaned_groups(
     rows: list[list[Kept]], workers: Workers, summary: Summary, slots: int, tz: str | None, date_format: str | None
 ) -> tuple[Sequence[_Findings], list[Kept]]:
-    work = partial(_clean, Summary(columns=summary.columns), slots, tz, date_format)
+    work = partial(_clean, Summary(summary.source, columns=summary.columns), slots, tz, date_format)
     parts = [(group,) for group in rows]
     findings, kept = zip(*workers.keep(work, parts, "Cleaning", is_small=len(rows) == 1), strict=True)
     zones = {found.zone for found in findings if len(found.keys)}
     if len(zones) > 1:
-        place = None if None in zones else _commonest_place(findings)
+        place = None if None in zones else _commonest(findings, "place")
         if place is None:
             raise InputError(f"In {summary.source}, the times differ in their zone, or some have none; give tz (--tz).")
         del kept
@@ -152,18 +157,18 @@ def _cleaned_groups(
 def _clean(
     read: Summary, slots: int, tz: str | None, date_format: str | None, rows: list[pl.DataFrame]
 ) -> tuple[_Findings, list[Records]]:
-    records = cleaned(rows, Summary(columns=dict(read.columns)), tz, date_format)
-    place = zone_at(records.y, records.x) if records.geographic else None
+    records = cleaned(rows, Summary(read.source, columns=dict(read.columns)), tz, date_format)
+    place, country = (at(records.y, records.x) if records.geographic else None for at in (zone_at, country_at))
     hidden = 0 if records.hidden is None else len(records.hidden)
     keys, volume = text_keys(records.people), volume_of(records, slots)
-    return _Findings(records.summary, keys, volume, records.zone, place, hidden), [records]
+    return _Findings(records.summary, keys, volume, records.zone, place, country, hidden), [records]
 
 
-def _commonest_place(findings: Sequence[_Findings]) -> str | None:
+def _commonest(findings: Sequence[_Findings], field: str) -> str | None:
     votes: Counter[str] = Counter()
     for found in findings:
-        if found.place:
-            votes[found.place] += int(found.volume.rows.sum())
+        if name := getattr(found, field):
+            votes[name] += int(found.volume.rows.sum())
     return max(sorted(votes), key=votes.__getitem__, default=None)
 
 

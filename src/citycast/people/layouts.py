@@ -8,9 +8,12 @@ from xml.etree import ElementTree
 import polars as pl
 
 from citycast.messages import log
+from citycast.people.google import open_google_or_json
 from citycast.tables.columns import find_columns
-from citycast.tables.sources import Opener, Table
+from citycast.tables.files import File
+from citycast.tables.formats import Contents, Opener
 from citycast.tables.summary import Summary
+from citycast.tables.table import Table
 
 GEOLIFE_HEADER_LINES = 6
 
@@ -22,26 +25,30 @@ YJMOB_SLOT_MINUTES = 30
 YJMOB_HIDDEN = 999
 
 
-def open_gpx(file: Path, names: Collection[str]) -> pl.LazyFrame:
-    """The track points of one person, who is named after the file."""
+def open_gpx(file: File, names: Collection[str]) -> Contents:
+    """The track points of one person, who is named after the file. By GPX's own rules, times are UTC."""
     try:
-        points = ElementTree.parse(file).iterfind(".//{*}trkpt")
+        points = ElementTree.fromstring(file.read_bytes()).iterfind(".//{*}trkpt")
     except ElementTree.ParseError as error:
         raise ValueError(str(error)) from error
-    rows = [(file.stem, point.findtext("{*}time"), point.get("lat"), point.get("lon")) for point in points]
-    return pl.LazyFrame(rows, dict.fromkeys(("person", "time", "lat", "lon"), pl.String), orient="row")
+    person = Path(file.location.name.removesuffix(".gz")).stem
+    rows = [(person, point.findtext("{*}time"), point.get("lat"), point.get("lon")) for point in points]
+    frame = pl.LazyFrame(rows, dict.fromkeys(("person", "time", "lat", "lon"), pl.String), orient="row")
+    return Contents(frame.with_columns(pl.col("time").str.replace(r"(T[\d:.]+)\s*$", "${1}Z")))
 
 
-def open_geolife(file: Path, names: Collection[str]) -> pl.LazyFrame:
+def open_geolife(file: File, names: Collection[str]) -> Contents:
     """One `<person>/Trajectory/<start>.plt` file, whose times are UTC."""
-    folder = file.resolve().parent
+    folder = file.location.resolve().parent
     person = folder.parent.name if folder.name.lower() == "trajectory" else folder.name
     schema = dict.fromkeys(("lat", "lon", "zero", "altitude", "days", "date", "clock"), pl.String)
-    rows = pl.scan_csv(file.absolute(), has_header=False, skip_lines=GEOLIFE_HEADER_LINES, schema=schema, glob=False)
-    return rows.select("lat", "lon", person=pl.lit(person), time=pl.format("{}T{}Z", "date", "clock"))
+    rows = pl.scan_csv(
+        file.path_or_bytes(), has_header=False, skip_lines=GEOLIFE_HEADER_LINES, schema=schema, glob=False
+    )
+    return Contents(rows.select("lat", "lon", person=pl.lit(person), time=pl.format("{}T{}Z", "date", "clock")))
 
 
-OPENERS: dict[str, Opener] = {".gpx": open_gpx, ".plt": open_geolife}
+OPENERS: dict[str, Opener] = {".gpx": open_gpx, ".plt": open_geolife, ".json": open_google_or_json}
 
 
 def is_yjmob(table: Table) -> bool:

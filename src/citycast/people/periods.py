@@ -7,6 +7,7 @@ import numpy as np
 
 from citycast.arrays import Array
 from citycast.errors import InputError
+from citycast.tables.durations import minutes_of
 
 NO_PERIOD = -1
 
@@ -53,8 +54,8 @@ def finer_periods(slots: int) -> list[str]:
 
 def _bands(text: str, slot_minutes: int) -> tuple[Array, str]:
     """[band, 2] minutes of the day; none where the text means nothing."""
-    hours = re.fullmatch(r"([1-9]\d?)h", text)
-    if length := int(hours[1]) * 60 if hours else {"slot": slot_minutes, "hour": 60, "day": 1440}.get(text):
+    minutes = slot_minutes if text == "slot" else minutes_of(text) or 0
+    if length := 0 if minutes % 1 else int(minutes):
         label = {60: "hour", 1440: "day"}.get(length, f"{length} minutes" if length % 60 else f"{length // 60} hours")
         return np.arange(0, 1440, length)[:, None] + [0, length], label
     if not re.fullmatch(r"(\d\d?(:\d\d)?-\d\d?(:\d\d)?(,|$))+", text):

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
-from citycast.people.coverage import COVERED_SHARE
 from citycast.people.crowd import Crowd
 from citycast.people.panel import unobserved_share
+from citycast.tables.coverage import COVERED_SHARE
 
 WEEKS = 3
 

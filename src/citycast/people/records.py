@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import time
 from functools import cached_property
 from typing import Self
 
@@ -12,32 +11,21 @@ import polars as pl
 from citycast.arrays import Array, read_only
 from citycast.errors import InputError
 from citycast.people import layouts
-from citycast.people.cleaning import DROP_REASONS, clean_rows, group_rows
+from citycast.people.cleaning import DROP_REASONS, OUTLIER_JUMP_M, OUTLIER_KMH, clean_rows, group_rows
+from citycast.people.record_columns import NEEDED_NAMES, ROLES, Layout, chosen_rows
+from citycast.people.towers import read_towers
 from citycast.space.calendars import in_zone, local_zone
-from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, missing_column, plain, usual_names
-from citycast.tables.points import check_degrees, point_coordinates
+from citycast.space.distance import metres_between
+from citycast.tables.columns import plain, usual_names
+from citycast.tables.positions import parsed_coordinates
+from citycast.tables.row_times import has_no_time_of_day, parsed_times
 from citycast.tables.sources import Source, Table, describe, open_tables
 from citycast.tables.summary import Summary
-from citycast.tables.times import is_clock_only, join_date_and_clock, parse_times
-from citycast.tables.values import parse_ids, parse_numbers
+from citycast.tables.values import check_unrounded, parse_ids, parse_numbers
 from citycast.threads import in_threads
 
-_ROLES = {
-    "person": "person_id user_id uid user device_id device subscriber_id subscriber caller_id caller maid ad_id "
-    "advertiser_id imsi msisdn participant_id participant individual_id agent_id id",
-    "start": "started_at start_time start_datetime start_timestamp arrival_time arrival arrived_at begin t_start",
-    "end": "finished_at ended_at end_time end_datetime end_timestamp leaving_datetime departure_time departure left_at "
-    "stop_time t_end",
-    "time": "timestamp datetime tracked_at recorded_at local_time utc_timestamp timestamp_utc time_utc timestamp_ms "
-    "unix_time epoch event_time call_time ts t",
-    "date": "day local_date call_date",
-    "lat": " ".join(LATITUDE) + " tower_lat cell_lat",
-    "lon": " ".join(LONGITUDE) + " tower_lon cell_lon",
-    "x": "easting x_m",
-    "y": "northing y_m",
-    "geometry": "geom wkt",
-}
-ROLES = {role: names.split() for role, names in _ROLES.items()}
+MOST_JUMPS_OF_ONE_PERSON = 0.2
+"""The share of records that lie too far from the one before, past which a table with no ids is of several people."""
 
 
 @dataclass(frozen=True)
@@ -83,28 +71,33 @@ class Records:
 
 
 def read_records(
-    source: Source, *, tz: str | None = None, date_format: str | None = None, columns: Mapping[str, str] | None = None
+    source: Source,
+    *,
+    towers: Source | None = None,
+    tz: str | None = None,
+    date_format: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Records:
     """Read and clean. The caller announces the summary, once it has added its own findings."""
-    tables = open_records(source, columns)
+    tables, layout = open_records(source, columns, towers)
     summary = Summary(describe(tables))
-    records = cleaned([saved_rows(tables, columns, are_yjmob(tables, columns), summary)], summary, tz, date_format)
+    records = cleaned([saved_rows(tables, layout, summary)], summary, tz, date_format)
     require_usable(summary, len(records.people), columns)
     return records
 
 
-def open_records(source: Source, named: Mapping[str, str] | None) -> list[Table]:
-    return open_tables(source, usual_names(ROLES, named) | usual_names(layouts.YJMOB_ROLES), openers=layouts.OPENERS)
+def open_records(source: Source, named: Mapping[str, str] | None, towers: Source | None) -> tuple[list[Table], Layout]:
+    names = usual_names(ROLES, named) | usual_names(layouts.YJMOB_ROLES)
+    needs = NEEDED_NAMES | {plain(name) for role, name in (named or {}).items() if role in ("time", "start", "date")}
+    tables = open_tables(source, names, needs=needs, openers=layouts.OPENERS)
+    is_yjmob = not named and all(layouts.is_yjmob(table) for table in tables)
+    return tables, Layout(named or {}, None if towers is None else read_towers(towers, named), is_yjmob)
 
 
-def are_yjmob(tables: Sequence[Table], named: Mapping[str, str] | None) -> bool:
-    return not named and all(layouts.is_yjmob(table) for table in tables)
-
-
-def saved_rows(
-    tables: Sequence[Table], named: Mapping[str, str] | None, is_yjmob: bool, summary: Summary
-) -> pl.DataFrame:
-    return _joined([layouts.read_yjmob(t, summary) if is_yjmob else _chosen(t, named, summary) for t in tables])
+def saved_rows(tables: Sequence[Table], layout: Layout, summary: Summary) -> pl.DataFrame:
+    if layout.is_yjmob:
+        return _joined([layouts.read_yjmob(table, summary) for table in tables])
+    return _joined([chosen_rows(table, layout, summary) for table in tables])
 
 
 def cleaned(parts: list[pl.DataFrame], summary: Summary, tz: str | None, date_format: str | None) -> Records:
@@ -123,15 +116,17 @@ def cleaned(parts: list[pl.DataFrame], summary: Summary, tz: str | None, date_fo
             rows = rows.drop_nulls(name)
     geographic = "lat" in rows.columns
     x, y = (read_only(rows[name].to_numpy()) for name in (("lon", "lat") if geographic else ("x", "y")))
-    if geographic:
-        check_degrees(y, x)
     zone = local_zone(rows["time"], tz, *((y, x) if geographic else ()))
     summary.time_zone = zone or summary.time_zone
     start = _microseconds(in_zone(rows["time"], zone))
     end = _microseconds(in_zone(rows["end"], zone)) if "end" in rows.columns else start
 
     people, order, bounds = _by_person(rows["person"], summary)
-    dropped = sum(in_threads(clean_rows, len(people), order, bounds, start, end, x, y, geographic))
+    check_unrounded(people, summary.columns.get("person", "person"))
+    if "person" not in summary.columns and hidden is None:
+        _require_single_people(order, bounds, start, x, y, geographic)
+    accuracy = read_only(rows["accuracy"].to_numpy() if "accuracy" in rows.columns else np.empty(0))
+    dropped = sum(in_threads(clean_rows, len(people), order, bounds, start, end, x, y, accuracy, geographic))
     for reason, count in zip(DROP_REASONS, np.asarray(dropped), strict=True):
         summary.drop(reason, count)
     has_rows = bounds[:, 1] > bounds[:, 0]
@@ -153,86 +148,49 @@ def require_usable(summary: Summary, people: int, named: Mapping[str, str] | Non
         raise InputError(f"{summary.source} has no usable rows ({reasons}); each needs a person, time and position.")
 
 
-def _chosen(table: Table, named: Mapping[str, str] | None, summary: Summary) -> pl.DataFrame:
-    """The table's columns that matter, under our names and as they were saved."""
-    found = find_columns(table.columns, ROLES, named)
-    # scikit-mobility's stays have `datetime` and `leaving_datetime`; calls may have a start alone.
-    preferred = ("start", "time") if "end" in found and "time" not in (named or {}) else ("time", "start")
-    when = next((found[role] for role in (*preferred, "date") if role in found), None)
-    if when is None:
-        raise missing_column("time", table.columns, table.name)
-    if "person" not in found:
-        raise missing_column("person", table.columns, table.name)
-    chosen = {"person": found["person"], "time": when}
-    chosen |= {role: found[role] for role in ("end", "date") if found.get(role, when) != when}
-    choices = sorted((("lat", "lon"), ("x", "y"), ("geometry",)), key=lambda roles: roles[0] not in (named or {}))
-    position = next((roles for roles in choices if all(role in found for role in roles)), None)
-    if position is None:
-        raise missing_column("lon" if "lat" in found else "lat", table.columns, table.name)
-    rows = table.read(chosen | {role: found[role] for role in position}, summary)
-    if "geometry" in position:
-        x, y = point_coordinates(rows.drop_in_place("geometry"))
-        rows = rows.with_columns(
-            **dict(zip(("lon", "lat") if table.is_longitude_latitude else "xy", (x, y), strict=True))
-        )
-    return rows
-
-
 def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
     """Files are parsed as one, so that a day past the 12th in any of them settles the order of day and month."""
     if len(parts) == 1:
         return parts[0]
-    if len(kinds := {tuple(sorted(part.columns)) for part in parts}) > 1:
+    if len(kinds := {tuple(sorted(set(part.columns) - {"accuracy"})) for part in parts}) > 1:
         raise InputError(f"The files hold different kinds of records, {' and '.join(map(str, kinds))}; give one kind.")
-    for name in parts[0].columns:
-        if len({part[name].dtype for part in parts}) > 1:
-            parts = [part.with_columns(parse_ids(part[name])) for part in parts]
+    for name in {name for part in parts for name in part.columns}:
+        if len({part[name].dtype for part in parts if name in part.columns}) > 1:
+            parts = [part.with_columns(parse_ids(part[name])) if name in part.columns else part for part in parts]
     return pl.concat(parts, how="diagonal", rechunk=True)
 
 
 def _parsed(rows: pl.DataFrame, date_format: str | None, summary: Summary) -> pl.DataFrame:
-    parsed = {"person": rows["person"], **_parsed_times(rows, date_format, summary)}
-    for name in (name for name in ("lat", "lon", "x", "y") if name in rows.columns):
-        parsed[name] = parse_numbers(rows[name].alias(summary.columns.get(name, name)), grouped=name in "xy")
-    if "x" in parsed:
-        _check_metres(parsed["x"], parsed["y"])
+    is_dated = "time" not in rows.columns or rows["time"].dtype == pl.Date
+    times = parsed_times([rows], ("time", "end"), date_format, summary)
+    if is_dated and has_no_time_of_day(times["time"]):
+        raise InputError(
+            f"{times['time'].name} holds dates but no times of day; name the column that has them with "
+            "--column time=NAME."
+        )
+    parsed = {"person": rows["person"], **times, **parsed_coordinates(rows, summary)}
+    if "accuracy" in rows.columns:
+        parsed["accuracy"] = _metres(rows["accuracy"])
     return pl.DataFrame(parsed)
 
 
-def _parsed_times(rows: pl.DataFrame, date_format: str | None, summary: Summary) -> dict[str, pl.Series]:
-    saved = {name: rows[name].alias(summary.columns[name]) for name in ("time", "end") if name in rows.columns}
-    clocks = [name for name in saved if "date" in rows.columns and is_clock_only(saved[name])]
-    if not clocks:
-        summary.columns.pop("date", None)
-    saved |= {name: join_date_and_clock(rows["date"], saved[name]) for name in clocks}
-    if "end" in saved and saved["time"].dtype == saved["end"].dtype == pl.String:
-        # Either column may hold the date that tells day from month.
-        both = parse_times(pl.concat(saved.values()), date_format)
-        times = {"time": both.head(len(rows)), "end": both.tail(len(rows))}
-    else:
-        times = {name: parse_times(column, date_format) for name, column in saved.items()}
-    if "end" in clocks:
-        times["end"] = times["end"].dt.offset_by("1d").zip_with(times["end"] < times["time"], times["end"])
-    is_named_date = plain(summary.columns["time"]) in usual_names({"date": ROLES["date"]})
-    if (is_named_date or rows["time"].dtype == pl.Date) and times["time"].dt.time().max() == time():
-        raise InputError(
-            f"{summary.columns['time']} holds dates but no times of day; name the column that has them with "
-            "--column time=NAME."
-        )
-    if "utc" in plain(summary.columns["time"]):
-        return {name: in_zone(column, "UTC") for name, column in times.items()}
-    return times
+def _metres(accuracy: pl.Series) -> pl.Series:
+    """A word such as `high` says nothing in metres, and is no reason to refuse the file."""
+    if accuracy.dtype.is_numeric():
+        return parse_numbers(accuracy)
+    return parse_ids(accuracy).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
-def _check_metres(x: pl.Series, y: pl.Series) -> None:
-    """GIS programs call longitude and latitude X and Y too. Read as metres, a whole city would be one cell."""
-    sample = pl.DataFrame({"x": x, "y": y}).gather_every(max(len(x) // 1000, 1)).drop_nulls().drop_nans()
-    is_degrees = (pl.col("x").abs() <= 180) & (pl.col("y").abs() <= 90)
-    if len(sample) and sample.select((is_degrees.mean() > 0.99) & (pl.col("x") % 1 != 0).any()).item():
-        raise InputError(
-            f"{x.name} and {y.name} are read as metres, but {sample.row(0)} looks like degrees; "
-            f"if so, name them with --column lon={x.name} --column lat={y.name}."
-        )
+def _require_single_people(order: Array, bounds: Array, start: Array, x: Array, y: Array, geographic: bool) -> None:
+    for first, stop in bounds:
+        rows = order[first:stop][np.argsort(start[order[first:stop]], kind="stable")]
+        metres = metres_between(x[rows[:-1]], y[rows[:-1]], x[rows[1:]], y[rows[1:]], geographic)
+        is_jump = (metres > OUTLIER_JUMP_M) & (metres > np.diff(start[rows]) * OUTLIER_KMH / 3.6e6)
+        if is_jump.sum() > max(MOST_JUMPS_OF_ONE_PERSON * len(rows), 2):
+            raise InputError(
+                f"There is no person column, and {is_jump.mean():.0%} of the records lie too far from the one before "
+                "to be one person's; add the ids, or name them with --column person=NAME."
+            )
 
 
 def person_runs(ids: pl.Series) -> tuple[pl.Series, Array, Array]:

@@ -1,6 +1,6 @@
 """From tables in any order to groups of rows, each of which holds all the rows of a range of the sorted ids."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,8 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.cluster import Kept, Workers
 from citycast.messages import log
-from citycast.people.records import are_yjmob, person_runs, saved_rows
+from citycast.people.record_columns import Layout
+from citycast.people.records import person_runs, saved_rows
 from citycast.tables.pieces import pieces, size_of
 from citycast.tables.sources import Table
 from citycast.tables.summary import Summary
@@ -18,18 +19,17 @@ GROUPS_PER_THREAD = 2
 
 
 def rows_by_group(
-    tables: Sequence[Table], named: Mapping[str, str] | None, summary: Summary, workers: Workers, most_rows: int | None
+    tables: Sequence[Table], layout: Layout, summary: Summary, workers: Workers, most_rows: int | None
 ) -> list[list[Kept]]:
     """For each group, frames as `saved_rows` gives them. With no `most_rows`, or in one process that few, one group."""
     sizes = [size_of(table) for table in tables] if most_rows else []
-    is_yjmob = are_yjmob(tables, named)
     if not most_rows or not sum(sizes) or (sum(sizes) <= most_rows and not workers.is_cluster):
-        return [[saved_rows(tables, named, is_yjmob, summary)]]
+        return [[saved_rows(tables, layout, summary)]]
     count = max(-(-sum(sizes) // most_rows), GROUPS_PER_THREAD * workers.threads)
     log.info("Sorting the records into %d groups of people", count)
     read, people = [], pl.DataFrame(schema={"person": pl.String, "rows": pl.Int64})
     parts = ((piece,) for piece in pieces(tables, sizes, -(-sum(sizes) // count)))
-    for (about, found), kept in workers.keep(partial(_read, named, is_yjmob), parts, "Reading"):
+    for (about, found), kept in workers.keep(partial(_read, layout), parts, "Reading"):
         summary.add(about)
         people = pl.concat([people, found]).group_by("person").sum()
         read.append(tuple(kept))
@@ -43,10 +43,8 @@ def rows_by_group(
     return list(filter(None, groups))
 
 
-def _read(
-    named: Mapping[str, str] | None, is_yjmob: bool, tables: Sequence[Table]
-) -> tuple[tuple[Summary, pl.DataFrame], list[pl.DataFrame]]:
-    rows = saved_rows(tables, named, is_yjmob, summary := Summary())
+def _read(layout: Layout, tables: Sequence[Table]) -> tuple[tuple[Summary, pl.DataFrame], list[pl.DataFrame]]:
+    rows = saved_rows(tables, layout, summary := Summary())
     people, owners, lengths = person_runs(rows["person"])
     counts = np.bincount(owners, lengths, len(people) + 1)[:-1].astype(np.int64)
     return (summary, pl.DataFrame({"person": people, "rows": counts})), [rows]

@@ -9,16 +9,19 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.people import coverage
 from citycast.people.cleaning import DAY_US, EARLIEST_US, LATEST_US, LONGEST_STAY_DAYS, MINUTE_US
 from citycast.people.records import Records
 from citycast.people.slotting import daily_volumes, fill_slots
 from citycast.people.timeline import Timelines
 from citycast.space.grid import NO_CELL, Grid
+from citycast.tables.coverage import COVERED_SHARE, covered_days
 from citycast.tables.summary import Summary
 from citycast.threads import in_threads
 
 MAX_DAYS = 3660
+THIN_DAYS_KEPT = 62
+CUT_SHORT_SHARE = 0.1
+FEWEST_MISSED_SLOTS = 4
 
 _EPOCH = date(1970, 1, 1)
 # Every day that a cleaned row can touch, on any wall clock. Days are numbered from the first of them.
@@ -68,8 +71,8 @@ def span_of(volumes: Sequence[Volume], slots: int, summary: Summary) -> Span:
     for part in volumes:
         volume[part.days] += part.slots
         daily_rows[part.days] += part.rows
-    covered = coverage.covered_span(volume)
-    first, stop = coverage.kept_span(volume, covered)
+    covered = covered_days(volume, may_collapse=False)
+    first, stop = _kept_span(volume, covered)
     # Where the marks take over from those people's records, their forecast is wanted.
     marked = min(part.first_marked for part in volumes)
     if max(first, *(part.last_seen_marked for part in volumes)) < marked < covered[1]:
@@ -105,7 +108,7 @@ def slotted(records: Records, grid: Grid, span: Span) -> Timelines:
 
 def cut_off_of(observed: Array, span: Span, summary: Summary) -> tuple[int, int] | None:
     """`Timelines.cut_off`, from the people `observed` in each [day, slot]."""
-    slot = coverage.slots_covered(observed[: span.covered_days])
+    slot = _slots_covered(observed[: span.covered_days])
     if slot == span.slots:
         return None
     clock = datetime.combine(span.last_day, time()) + timedelta(minutes=slot * 1440 // span.slots)
@@ -120,3 +123,21 @@ def _skipped_slots(span: Span, zone: str | None) -> Array:
     edges = (pl.Series(edge) for edge in (starts, starts + length - np.timedelta64(1, "s")))
     first, last = (edge.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null") for edge in edges)
     return (first.is_null() & last.is_null()).to_numpy().reshape(span.days, span.slots)
+
+
+def _kept_span(volume: Array, covered: tuple[int, int]) -> tuple[int, int]:
+    """Thin days near the covered ones stay: they are history, and a later `start` may want them."""
+    first = max(covered[0] - THIN_DAYS_KEPT, 0)
+    filled = first + np.flatnonzero(volume[first : covered[1] + THIN_DAYS_KEPT])
+    return int(filled[0]), int(filled[-1]) + 1
+
+
+def _slots_covered(volume: Array) -> int:
+    """How many slots of the last day of `volume` [day, slot] came before the data was cut off."""
+    slots = volume.shape[1]
+    earlier = volume[-15:-1][volume[-15:-1].any(1)]
+    usual = earlier.mean(0) if len(earlier) else np.full(slots, volume[-1].max())
+    covered = np.flatnonzero((volume[-1] > 0) & (volume[-1] >= COVERED_SHARE * usual))
+    stop = int(covered[-1]) + 1 if len(covered) else slots
+    missed = usual[stop:].sum()
+    return stop if missed > CUT_SHORT_SHARE * usual.sum() and missed >= FEWEST_MISSED_SLOTS else slots

@@ -27,6 +27,7 @@ def stays(
     *,
     radius_m: float = RADIUS_M,
     min_minutes: float = MIN_MINUTES,
+    towers: Source | None = None,
     tz: str | None = None,
     date_format: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -36,7 +37,7 @@ def stays(
     A stay is a run of pings within `radius_m` of its first that lasts `min_minutes`, from its first ping to its last.
     Silence of up to 12 hours is bridged. A person's stays at one spot share a `place`, numbered from 0 for each person.
     """
-    records = read_records(pings, tz=tz, date_format=date_format, columns=columns)
+    records = read_records(pings, towers=towers, tz=tz, date_format=date_format, columns=columns)
     found = _visits(records, radius_m, min_minutes, with_brief=False)
     return pl.DataFrame(
         {
@@ -55,6 +56,7 @@ def home_and_work(
     *,
     radius_m: float = RADIUS_M,
     min_minutes: float = MIN_MINUTES,
+    towers: Source | None = None,
     tz: str | None = None,
     date_format: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -64,7 +66,7 @@ def home_and_work(
     Home has the most time outside weekdays 08:00 to 19:00. Work has the largest product of visits within those hours
     and distance from home, with at least 3 visits and 500 m to 150 km. A brief record at a place counts as a visit.
     """
-    records = read_records(pings, tz=tz, date_format=date_format, columns=columns)
+    records = read_records(pings, towers=towers, tz=tz, date_format=date_format, columns=columns)
     found = _visits(records, radius_m, min_minutes, with_brief=True)
     start = records.wall_clock(np.ascontiguousarray(found["start"]))
     end = np.maximum(records.wall_clock(np.ascontiguousarray(found["end"])), start + MINUTE_US)

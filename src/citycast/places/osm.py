@@ -1,13 +1,14 @@
 """The named nodes and ways of an OpenStreetMap extract, as a table."""
 
 from collections.abc import Collection, Iterator
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from citycast.extras import from_extra
 from citycast.places.classes import CLASS_OF_TAG
+from citycast.tables.files import File
+from citycast.tables.formats import Contents
 
 KIND_KEYS = (
     *("amenity", "shop", "tourism", "leisure", "office", "craft", "healthcare", "historic", "railway"),
@@ -19,12 +20,14 @@ SCHEMA = pl.Schema(
 )
 
 
-def open_osm(file: Path, names: Collection[str]) -> pl.LazyFrame:
+def open_osm(file: File, names: Collection[str]) -> Contents:
     """`tag` says what a place is, and `type` is the class of its `amenity`. A way lies at the mean of its nodes."""
     osmium = from_extra("osmium", "text")
+    source = osmium.io.FileBuffer(file.read_bytes(), file.ending[1:]) if file.members else str(file.path)
     try:
-        objects = osmium.FileProcessor(str(file), osmium.osm.NODE | osmium.osm.WAY).with_locations()
-        return pl.LazyFrame(list(_rows(objects.with_filter(osmium.filter.KeyFilter("name")))), SCHEMA, orient="row")
+        objects = osmium.FileProcessor(source, osmium.osm.NODE | osmium.osm.WAY).with_locations()
+        rows = list(_rows(objects.with_filter(osmium.filter.KeyFilter("name"))))
+        return Contents(pl.LazyFrame(rows, SCHEMA, orient="row"))
     except RuntimeError as error:
         raise ValueError(str(error)) from error
 

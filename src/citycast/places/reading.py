@@ -1,10 +1,7 @@
 """The door for places: any table, GIS file or OpenStreetMap extract becomes names and positions beside its own rows."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,28 +9,39 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import counted
+from citycast.places.gtfs import stops_among
+from citycast.places.nested import first_of, nested_fields
 from citycast.places.osm import open_osm
-from citycast.space.zones_files import GIS_ENDINGS, read_layer
-from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, listed, missing_column, usual_names
-from citycast.tables.points import check_degrees, point_coordinates, stored
-from citycast.tables.sources import Source, describe, open_tables
+from citycast.tables.columns import find_columns, missing_column, plain, usual_names
+from citycast.tables.geometry import shapes_in_degrees, shapes_of, system_of
+from citycast.tables.positions import (
+    POSITION_ROLES,
+    is_on_earth,
+    missing_position,
+    parsed_coordinates,
+    position_columns,
+    with_coordinates,
+)
+from citycast.tables.sources import Source, Table, describe, open_tables
 from citycast.tables.summary import Summary
-from citycast.tables.values import parse_ids, parse_numbers
+from citycast.tables.values import parse_ids
 
 _ROLES = {
     "name": "place_name poi_name venue_name location_name business_name site_name stop_name station_name feature_name "
+    "common_name facility_name store_name dba_name dba nom nombre nome naam bezeichnung 名称 "
     "title label venue poi place",
-    "lat": " ".join(LATITUDE) + " stop_lat",
-    "lon": " ".join(LONGITUDE) + " stop_lon",
-    "x": "easting x_m point_x",
-    "y": "northing y_m point_y",
-    "geometry": "geom the_geom wkt wkb wkb_geometry",
-    "type": "category class place_type poi_type venue_category top_category primary_category kind fclass amenity",
+    "type": "category class place_type poi_type venue_category top_category primary_category kind fclass amenity "
+    "basic_category category_name facility_type stop_type fsq_category_labels categories",
     "address": "street_address full_address address1 address_line_1 addr addr:full street addr:street",
     "house_number": "addr:housenumber street_number",
     "postcode": "postal_code zip zip_code addr:postcode",
 }
-ROLES = {role: names.split() for role, names in _ROLES.items()}
+ROLES = {role: names.split() for role, names in _ROLES.items()} | {
+    role: [*names, *[f"stop_{role}"] * (role in ("lat", "lon"))] for role, names in POSITION_ROLES.items()
+}
+_LISTS_OF_TYPES = ("fsqcategorylabels", "categories")
+_KINDS_OF_RECORD = ["place", "Feature", "node", "way", "relation"]
+"""What Overture, GeoJSON and OpenStreetMap put in `type`, which says nothing of the place."""
 MISSING = ["", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N"]
 """As R, pandas, databases and spreadsheets write it. Case matters, since Nan and Null are places."""
 SPOKEN_ROWS = 5
@@ -67,16 +75,22 @@ def read_places(source: Source, *, columns: Mapping[str, str] | None = None) -> 
     if isinstance(source, Places):
         return source
     summary = Summary(kind="places", time_zone="none")
-    parts = _user_rows(source, columns, summary)
-    fields = [_fields(part, columns, summary) for part in parts]
+    needs = usual_names({role: ROLES[role] for role in POSITION_ROLES}, columns)
+    openers = {".pbf": open_osm, ".osm": open_osm}
+    tables = stops_among(open_tables(source, usual_names(ROLES, columns), needs=needs, openers=openers))
+    summary.source = describe(tables)
+    parts = [
+        table.read_in_place({name: pl.nth(n) for n, name in enumerate(table.columns)}, summary) for table in tables
+    ]
+    fields = [_fields(part, table, columns or {}, summary) for part, table in zip(parts, tables, strict=True)]
+    parts = [_in_degrees(part, table) for part, table in zip(parts, tables, strict=True)]
     if len({"lat" in part.columns for part in fields}) > 1:
         raise InputError(f"Some of {summary.source} have lat and lon, and others planar x and y; give one kind.")
     ours, geographic = pl.concat(fields), "lat" in fields[0].columns
     x, y = (ours[name].to_numpy(writable=True) for name in (("lon", "lat") if geographic else ("x", "y")))
     is_lost = ~(np.isfinite(x) & np.isfinite(y))
     if geographic:
-        check_degrees(y, x)
-        is_lost |= (np.abs(y) > 90) | (np.abs(x) > 360) | ((x == 0) & (y == 0))
+        is_lost |= ~is_on_earth(y, x)
         x[x > 180] -= 360
     x[is_lost] = y[is_lost] = np.nan
     flags = pl.Series("flag", [None, "no name", "no coordinates", "no name or coordinates"])
@@ -101,102 +115,43 @@ def read_places(source: Source, *, columns: Mapping[str, str] | None = None) -> 
     )
 
 
-def _user_rows(source: Source, named: Mapping[str, str] | None, summary: Summary) -> list[pl.DataFrame]:
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    is_gis = path is not None and (
-        any(path.glob("*.shp")) if path.is_dir() else path.suffix.lower() in GIS_ENDINGS and path.is_file()
-    )
-    if not is_gis:
-        tables = open_tables(source, usual_names(ROLES, named), openers={".pbf": open_osm, ".osm": open_osm})
-        summary.source = describe(tables)
-        if all(table.is_longitude_latitude for table in tables):
-            return [
-                table.read_in_place({name: pl.nth(n) for n, name in enumerate(table.columns)}, summary)
-                for table in tables
-            ]
-    elif path and path.suffix.lower() == ".gpkg":
-        _check_one_layer(path)
-    rows, crs, summary.source = read_layer(source, ROLES, named)
-    summary.rows = len(rows)
-    return [_in_degrees(rows, crs, named)]
-
-
-def _check_one_layer(path: Path) -> None:
-    import pyogrio
-
-    try:
-        layers = [name for name, kind in pyogrio.list_layers(path) if kind]
-    except pyogrio.errors.DataSourceError:
-        return  # Reading it will say why.
-    if len(layers) > 1:
-        raise InputError(f"{path} has several layers ({listed(layers)}); save the one with the places alone.")
-
-
-def _in_degrees(rows: pl.DataFrame, crs: Any, named: Mapping[str, str] | None) -> pl.DataFrame:
-    """The geometry as plain WKB, since results carry no CRS."""
-    import pyproj
+def _in_degrees(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """With the file's own geometry as plain WKB in longitude and latitude, since results carry no coordinate system."""
     import shapely
 
-    name = find_columns(rows.columns, {"geometry": ROLES["geometry"]}, _only(named, "geometry")).get("geometry")
-    if name is None:
+    if table.geometry is None:
         return rows
-    geometry = stored(rows[name])
-    system = pyproj.CRS.from_user_input(crs) if crs else None
-    if system and system.geodetic_crs and not system.equals("OGC:CRS84", ignore_axis_order=True):
-        to_degrees = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True)
-        shapes = shapely.transform(shapely.from_wkb(geometry.to_numpy()), to_degrees.transform, interleaved=False)
-        geometry = pl.Series(name, shapely.to_wkb(shapes).tolist(), pl.Binary)
-    return rows.with_columns(geometry)
+    shapes = shapes_in_degrees(shapes_of(rows[table.geometry]), system_of(table.crs))
+    return rows.with_columns(pl.Series(table.geometry, shapely.to_wkb(shapes).tolist(), pl.Binary))
 
 
-def _only(named: Mapping[str, str] | None, role: str) -> dict[str, str]:
-    return {role: named[role]} if named and role in named else {}
-
-
-def _fields(rows: pl.DataFrame, named: Mapping[str, str] | None, summary: Summary) -> pl.DataFrame:
+def _fields(rows: pl.DataFrame, table: Table, named: Mapping[str, str], summary: Summary) -> pl.DataFrame:
     """`name`, `type`, `address`, `postcode`, and `lon`, `lat` or `x`, `y`."""
-    found = find_columns(rows.columns, ROLES, named)
-    if "name" not in found:
+    found = find_columns([name for name in rows.columns if not _is_kind_of_record(rows[name], named)], ROLES, named)
+    texts = {role: (found[role], rows[found[role]]) for role in _ROLES if role in found}
+    for role, (name, values) in nested_fields(rows).items():
+        if texts.get(role, (name,))[0] == name or (role not in named and plain(texts[role][0]) != role):
+            texts[role] = name, values
+    if "name" not in texts:
         raise missing_column("name", rows.columns, summary.source)
-    position = _position_roles(rows, found, named or {}, summary.source)
-    texts = [role for role in ("name", "type", "address", "house_number", "postcode") if role in found]
-    for role in (*texts, *position):
-        summary.columns.setdefault(role, found[role])
-    text = {role: _text(rows[found[role]]) for role in texts}
+    if not (position := position_columns(table, found, named, summary)):
+        raise missing_position(table, found)
+    for role, name in ({role: name for role, (name, _) in texts.items()} | position).items():
+        summary.columns.setdefault(role, name)
+    text = {role: _text(first_of(v) if plain(v.name) in _LISTS_OF_TYPES else v) for role, (_, v) in texts.items()}
     if "house_number" in text and "address" in text:
         text["address"] = (text["house_number"] + " " + text["address"]).fill_null(text["address"])
-    if position == ("geometry",):
-        x, y = point_coordinates(rows[found["geometry"]])
-    else:
-        x, y = (parse_numbers(rows[found[role]], grouped="x" in position).to_numpy() for role in position)
-    geographic = "x" not in position or ("x" not in (named or {}) and _look_like_degrees(x, y))
-    if geographic and "x" in position:
-        summary.warn(f"Took x and y of {summary.source} for longitude and latitude; --column x=NAME keeps them planar")
+    saved = pl.DataFrame({role: rows[name] for role, name in position.items()})
     nothing = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
     return pl.DataFrame(
         {role: text.get(role, nothing) for role in ("name", "type", "address", "postcode")}
-        | ({"lon": x, "lat": y} if geographic else {"x": x, "y": y})
+        | parsed_coordinates(with_coordinates(saved, table, summary, keeps_metres=False), summary)
     )
 
 
-def _position_roles(
-    rows: pl.DataFrame, found: Mapping[str, str], named: Mapping[str, str], source: str
-) -> tuple[str, ...]:
-    """What the user named; else a true geometry, whose attributes may be stale or projected; else the usual order."""
-    kinds = [kind for kind in (("lon", "lat"), ("geometry",), ("x", "y")) if set(kind) <= found.keys()]
-    if not kinds:
-        partners = {"lat": "lon", "lon": "lat", "x": "y", "y": "x"}
-        raise missing_column(next((partners[r] for r in partners if r in found), "lat"), rows.columns, source)
-    is_true_geometry = "geometry" in found and rows[found["geometry"]].dtype != pl.String
-    chosen = [kind for kind in kinds if named.keys() & kind] or [("geometry",)] * is_true_geometry or kinds
-    return chosen[0]
-
-
-def _look_like_degrees(x: Array, y: Array) -> bool:
-    """QGIS calls longitude and latitude X and Y. Metres or pixels are larger, or rounder."""
-    x, y = (axis[np.isfinite(x) & np.isfinite(y)] for axis in (x, y))
-    fits = len(x) > 0 and np.abs(x).max() <= 180 and np.abs(y).max() <= 90
-    return bool(fits and (np.round(x, 2) != x).mean() > 0.5)
+def _is_kind_of_record(column: pl.Series, named: Mapping[str, str]) -> bool:
+    is_type = column.name == "type" and "type" not in named and column.dtype == pl.String
+    return is_type and column.count() > 0 and column.is_in(_KINDS_OF_RECORD).all()
 
 
 def _text(column: pl.Series) -> pl.Series:

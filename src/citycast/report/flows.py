@@ -5,7 +5,6 @@ import polars as pl
 from markupsafe import Markup
 
 from citycast.arrays import Array
-from citycast.flows.clock import spelled
 from citycast.flows.counts import Counts
 from citycast.flows.forecasting import Outlook
 from citycast.flows.scores import METRICS
@@ -13,6 +12,7 @@ from citycast.report import parts
 from citycast.report.charts import Line, line_chart
 from citycast.report.flows_text import LEGEND, overall
 from citycast.report.maps import Atlas, area_map
+from citycast.tables.durations import spelled
 
 AREAS_CHARTED, AREAS_LISTED, FEATURES_SHOWN = 6, 15, 4
 MOST_MAP_FRAMES = 56

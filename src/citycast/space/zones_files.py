@@ -1,9 +1,7 @@
 """Polygons and their attributes, from GIS files and from tables with a geometry column."""
 
-import json
-import os
 from collections.abc import Mapping
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +11,14 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import log
 from citycast.tables.columns import Roles, find_columns, listed, missing_column, plain, usual_names
-from citycast.tables.points import stored
+from citycast.tables.formats import Opener
+from citycast.tables.formats.documents import open_json
+from citycast.tables.formats.gis import GIS_ENDINGS, open_gis
+from citycast.tables.geometry import shapes_in_degrees, shapes_of, system_of
 from citycast.tables.sources import Source, describe, open_tables
-from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids
 
 OUTSIDE = "outside"
-GIS_ENDINGS = (".geojson", ".json", ".shp", ".zip", ".gpkg", ".fgb", ".kml")
 ID_NAMES = (
     *("area_id", "zone_id", "location_id", "geoid", "geoid20", "geoid10", "taz", "area_number", "area_numbe"),
     *("tract", "postcode", "zip", "zipcode", "zip_code", "code", "id", "zone", "district", "object_id", "fid"),
@@ -30,22 +29,21 @@ ROLES: Roles = {
     "geometry": ("geom", "the_geom", "wkt", "wkb", "wkb_geometry", "shape", "polygon", "boundary"),
 }
 AGREEING_SHARE = 0.9
+_OPENERS: dict[str, Opener] = {
+    **dict.fromkeys(GIS_ENDINGS, partial(open_gis, polygons=True)),
+    ".json": partial(open_json, polygons=True),
+}
 
 
 def read_layer(source: Source, roles: Roles, named: Mapping[str, str] | None = None) -> tuple[pl.DataFrame, Any, str]:
     """Every column of a GIS file or a table, its CRS if it names one, and what to call it in messages."""
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and path.is_dir() and len(shapefiles := sorted(path.glob("*.shp"))) == 1:
-        path = shapefiles[0]
-    if path and path.suffix.lower() in GIS_ENDINGS and path.is_file():
-        return (*_read_gis_file(path), str(path))
-    tables = open_tables(source, usual_names(roles, named))
-    rows = [table.read({name: name for name in table.columns}, Summary()) for table in tables]
-    crs = getattr(source, "crs", None) if hasattr(source, "to_wkb") else None
-    if not tables[0].is_longitude_latitude and crs is None:
-        geo = json.loads(pl.read_parquet_metadata(tables[0].name)["geo"])
-        crs = geo["columns"][geo["primary_column"]]["crs"]
-    return pl.concat(rows, how="diagonal_relaxed"), crs, describe(tables)
+    tables = open_tables(source, usual_names(roles, named), openers=_OPENERS)
+    rows, first = pl.concat([table.read_whole() for table in tables], how="diagonal_relaxed"), tables[0]
+    if any(table.crs != first.crs for table in tables):
+        raise InputError(f"{describe(tables)} differ in their coordinate system; save them in one.")
+    if first.geometry and first.geometry != "geometry":
+        rows = rows.drop("geometry", strict=False).rename({first.geometry: "geometry"})
+    return rows, first.crs, describe(tables)
 
 
 def read_polygons(
@@ -58,7 +56,7 @@ def read_polygons(
     chosen = find_columns(rows.columns, ROLES, named)
     if "geometry" not in chosen:
         raise missing_column("geometry", rows.columns, called)
-    shapes = _shapes(rows[chosen["geometry"]], called)
+    shapes = shapes_of(rows[chosen["geometry"]].alias(f"In {called}, {chosen['geometry']}"))
     is_polygon = (shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)
     if not is_polygon.any():
         raise InputError(f"{called} holds no polygons; give zones as polygons, 'h3:8' or '2km'.")
@@ -109,46 +107,11 @@ def _repeated(ids: pl.Series) -> list[str]:
     return ids.filter(ids.is_duplicated()).unique(maintain_order=True).to_list()
 
 
-def _read_gis_file(path: Path) -> tuple[pl.DataFrame, str | None]:
-    import pyogrio
-
-    try:
-        layers = [name for name, kind in pyogrio.list_layers(path) if "Polygon" in (kind or "") or kind == "Unknown"]
-        if len(layers) > 1:
-            raise InputError(f"{path} has several layers of polygons ({listed(layers)}); save the one you want alone.")
-        about, table = pyogrio.read_arrow(path, layer=next(iter(layers), 0), return_fids=True)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        cause = str(error).split(";")[0][:200]
-        raise InputError(f"{path} cannot be read ({cause}); check that it is whole, or save it again.") from error
-    geometry = about["geometry_name"] or "wkb_geometry"
-    columns = {"geometry" if name == geometry else name: table[name] for name in table.column_names}
-    # GDAL sets a GeoPackage's key and a GeoJSON feature's id apart, and makes them up where there are none.
-    key = about["fid_column"]
-    counted_from = {"OGC_FID": 0, "fid": 1}.get(key)
-    if counted_from is not None and key in columns:
-        numbers = columns.pop(key)
-        if numbers.to_pylist() != list(range(counted_from, counted_from + len(numbers))):
-            columns.setdefault("fid", numbers)
-    return pl.DataFrame(columns), about["crs"]
-
-
-def _shapes(geometry: pl.Series, called: str) -> Array:
-    import shapely
-
-    values = stored(geometry).to_numpy()
-    try:
-        shapes = shapely.from_wkt(values) if geometry.dtype == pl.String else shapely.from_wkb(values)
-    except (shapely.errors.GEOSException, TypeError) as error:
-        raise InputError(f"In {called}, {geometry.name} is not WKT or WKB geometry ({error}).") from error
-    return np.asarray(shapely.force_2d(shapes))
-
-
 def _placed(shapes: Array, crs: Any, geographic: bool, called: str) -> tuple[Array, str | None]:
     """In the positions of the data. Planar data names no CRS, so planar zones are taken to share its coordinates."""
-    import pyproj
     import shapely
 
-    system = pyproj.CRS.from_user_input(crs) if crs else None
+    system = system_of(crs)
     west, south, east, north = shapely.total_bounds(shapes)
     fits_degrees = max(abs(west), abs(east)) <= 360 and max(abs(south), abs(north)) <= 90
     is_projected = system is not None and system.is_projected
@@ -161,7 +124,4 @@ def _placed(shapes: Array, crs: Any, geographic: bool, called: str) -> tuple[Arr
             f"{called} names no projection, and ({west:g}, {north:g}) is not a longitude and latitude; "
             "save it with its CRS (for a Shapefile, the .prj file), or with longitude first."
         )
-    if system is None or not system.geodetic_crs or system.equals("OGC:CRS84", ignore_axis_order=True):
-        return shapes, None
-    to_degrees = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True)
-    return shapely.transform(shapes, to_degrees.transform, interleaved=False), None
+    return shapes_in_degrees(shapes, system), None

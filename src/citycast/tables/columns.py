@@ -1,5 +1,6 @@
 """Columns are found by their usual names, whatever the case, spacing or punctuation."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -8,13 +9,26 @@ from citycast.errors import InputError
 Roles = Mapping[str, Sequence[str]]
 """Our name for a column -> its other usual names, the likeliest first."""
 
-LATITUDE = ("latitude", "lat_deg", "latitude_deg")
-LONGITUDE = ("longitude", "lng", "long", "lon_deg", "longitude_deg")
+LATITUDE = (
+    *("latitude", "lat_deg", "latitude_deg", "location_lat", "gps_lat", "gps_latitude", "lat_wgs84", "wgs84_lat"),
+    *("decimal_latitude", "latitud", "breitengrad", "latitudine", "緯度", "纬度", "위도"),
+)
+LONGITUDE = (
+    *("longitude", "lng", "long", "lon_deg", "longitude_deg", "location_lon", "location_long", "location_lng"),
+    *("gps_lon", "gps_longitude", "lon_wgs84", "wgs84_lon", "decimal_longitude", "longitud", "längengrad"),
+    *("laengengrad", "longitudine", "経度", "经度", "경도"),
+)
 
 
+@functools.lru_cache(4096)
 def plain(name: str) -> str:
     """`User ID`, `user_id` and `userId` are one name."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def words_of(name: str) -> list[str]:
+    """`startTimeUTC` and `start_time (UTC)` are both start, time, utc."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).casefold())
 
 
 def usual_names(roles: Roles, named: Mapping[str, str] | None = None) -> set[str]:
@@ -32,11 +46,13 @@ def find_columns(columns: Sequence[str], roles: Roles, named: Mapping[str, str] 
         if column is None:
             raise InputError(f"There is no column {name!r} to use as {role}; the columns are {listed(columns)}.")
         found[role] = column
+    free: dict[str, list[str]] = {}
+    for column in columns:
+        if column not in found.values():
+            free.setdefault(plain(column), []).append(column)
     for role, names in roles.items():
-        free = [column for column in columns if column not in found.values()]
-        if role not in found and (
-            column := next(filter(None, (_only_match(free, n, role) for n in (role, *names))), None)
-        ):
+        usual = next((name for name in map(plain, (role, *names)) if name in free), None)
+        if role not in found and usual is not None and (column := _only_match(free.pop(usual), usual, role)):
             found[role] = column
     return found
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from citycast.tables.failures import explained
+from citycast.tables.files import File
+from citycast.tables.formats.parquet import with_folder_columns
 from citycast.tables.remote import PARQUET_ENDINGS, RemoteFile
-from citycast.tables.sources import Table, with_folder_columns
+from citycast.tables.table import Table
 
 TEXT_BYTES, GZIPPED_BYTES = 20, 4
 """Of a file, for as much memory as one row of Parquet takes."""
@@ -24,7 +25,7 @@ def size_of(table: Table) -> int:
             return sum(table.file.row_groups())
         if table.file is None or _is_local_parquet(table):
             return int(table.frame.select(pl.len()).collect().item())
-        return table.file.stat().st_size // (GZIPPED_BYTES if table.file.suffix.lower() == ".gz" else TEXT_BYTES)
+        return table.file.size // (GZIPPED_BYTES if table.file.is_gzipped else TEXT_BYTES)
 
 
 def pieces(tables: Sequence[Table], sizes: Sequence[int], most: int) -> Iterator[list[Table]]:
@@ -61,4 +62,4 @@ def _cut(table: Table, size: int, most: int) -> Iterator[Table]:
 
 
 def _is_local_parquet(table: Table) -> bool:
-    return isinstance(table.file, Path) and table.file.suffix.lower() in PARQUET_ENDINGS
+    return isinstance(table.file, File) and table.file.ending in PARQUET_ENDINGS

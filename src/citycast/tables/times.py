@@ -15,6 +15,8 @@ _FIX = "give their format with date_format (--date-format), such as '%d/%m/%Y %H
 _CLOCKS = [" %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M %p", ""]
 _PLAIN_DATES = ["%Y %m %d", "%d %B %Y", "%B %d %Y", "%d %B %y", "%B %d %y", "%Y %B %d"]
 _DAY_FIRST, _MONTH_FIRST = ["%d %m %Y", "%d %m %y"], ["%m %d %Y", "%m %d %y"]
+_YEAR_FIRST = ["%y %m %d"]
+_RANGE = r"(\d\d?:\d\d(?::00)?)\s*(?:[-\u2013]|to|bis)\s*\d\d?:\d\d(?::\d\d)?(?:\s*Uhr)?$"
 _COMPACT_DIGITS = (8, 10, 12, 14)
 _SPREADSHEET_DAYS = (20_000, 80_000)
 _SPREADSHEET_DAY_OF_1970 = 25_569
@@ -34,14 +36,18 @@ def parse_times(column: pl.Series, date_format: str | None = None) -> pl.Series:
     if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Categorical, pl.Enum)):
         raise InputError(f"{column.name} holds {column.dtype}; it must hold dates with times.")
     text = trimmed(column)
-    times = _from_text(text) if date_format is None else _from_format(text, date_format)
+    times = _from_one_spelling(text, date_format)
+    if times is None:
+        distinct = text.drop_nulls().unique(maintain_order=True)
+        times = _from_any_spelling(distinct, date_format)
+        times = text.replace_strict(distinct, times, return_dtype=times.dtype)
     check_readable(text, times, "times", _FIX)
     return times
 
 
 def join_date_and_clock(date: pl.Series, clock: pl.Series) -> pl.Series:
     """One text column for `parse_times`, where the day and the time of day were saved apart."""
-    day = trimmed(date).str.replace(r"[ T]00:00:00(\.0+)?$", "")
+    day = trimmed(date).str.replace(r"[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? AM)$", "")
     # A workbook gives a bare time of day as a time on its day zero.
     return day + " " + trimmed(clock).str.replace(r"^1899-12-3\d ", "")
 
@@ -52,9 +58,6 @@ def is_clock_only(column: pl.Series) -> bool:
 
 
 def _from_format(text: pl.Series, date_format: str) -> pl.Series:
-    """A format of the date alone is enough, since settling the order of day and month is what it is for."""
-    if not re.search("%[HITRsc+]", date_format) and (order := re.match(r"%-?([dm])\W%-?[dm]\W%[Yy]$", date_format)):
-        return _from_spellings(_tidy(text), _PLAIN_DATES + (_DAY_FIRST if order[1] == "d" else _MONTH_FIRST))
     try:
         times = text.to_frame("t").select(_parsed(date_format.replace(".%f", "%.f"))).to_series()
     except pl.exceptions.PolarsError as error:
@@ -62,19 +65,60 @@ def _from_format(text: pl.Series, date_format: str) -> pl.Series:
     return times.alias(text.name)
 
 
-def _from_text(text: pl.Series) -> pl.Series:
+def _from_one_spelling(text: pl.Series, date_format: str | None) -> pl.Series | None:
+    """The quick way, for numbers, ISO 8601 and the user's own format; None where that leaves a value unread."""
     sample = text.drop_nulls().head(200)
     if sample.is_empty():
         return pl.Series(text.name, [None] * len(text), _NAIVE)
-    if sample.str.contains(r"^\d+([.,]\d+)?([eE]\+?\d+)?$").sum() > len(sample) / 2:
+    if date_format is None and sample.str.contains(r"^\d+([.,]\d+)?([eE]\+?\d+)?$").sum() > len(sample) / 2:
         return _from_numbers(text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False))
-    if iso := re.fullmatch(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)?", sample[0]):
-        times = _from_format(text, f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{'%#z' if iso[3] else ''}")
-        if times.null_count() == text.null_count():
-            return times
-    distinct = text.drop_nulls().unique(maintain_order=True)
-    times = _in_either_order(distinct)
-    return text.replace_strict(distinct, times, return_dtype=times.dtype)
+    iso = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)?", sample[0])
+    if iso and date_format is None:
+        date_format = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{'%#z' if iso[3] else ''}"
+        if iso[3] and _are_ranges(sample):
+            return None
+    if date_format is None or _dates_of(date_format):
+        return None
+    times = _from_format(text, date_format)
+    return times if times.null_count() == text.null_count() else None
+
+
+def _from_any_spelling(text: pl.Series, date_format: str | None) -> pl.Series:
+    if _are_ranges(text):
+        text = text.str.replace(_RANGE, "$1")
+    # Timetables write the hours after midnight as 24:00, 25:10.
+    late = text.str.extract(r"[ T](2[4-9]|[34]\d):\d\d").cast(pl.Int64)
+    if late.count():
+        hours = (late - 24).cast(pl.String).str.zfill(2)
+        parts = text.str.extract_groups(r"^(.*?[ T])(?:2[4-9]|[34]\d)(:\d\d.*)$").struct.unnest()
+        text = (parts[:, 0] + hours + parts[:, 1]).fill_null(text).alias(text.name)
+    if date_format is None:
+        times = _in_either_order(text)
+    elif dates := _dates_of(date_format):
+        times = _from_spellings(_tidy(text), _PLAIN_DATES + dates)
+    else:
+        times = _from_format(text, date_format)
+    return times.zip_with(late.is_null(), times.dt.offset_by("1d")) if late.count() else times
+
+
+def _dates_of(date_format: str) -> list[str] | None:
+    """A format of the date alone is enough, since settling the order of its parts is what it is for."""
+    order = re.fullmatch(r"%-?([dm])\W%-?[dm]\W%[Yy]|%(y)\W%-?m\W%-?d", date_format)
+    return {"d": _DAY_FIRST, "m": _MONTH_FIRST, "y": _YEAR_FIRST}[order[1] or order[2]] if order else None
+
+
+def _are_ranges(text: pl.Series) -> bool:
+    """`07:00-08:00` is also 07:00 in California; but only a range's second part keeps pace with its first."""
+    clocks = text.head(10_000).str.extract_groups(r"(\d\d?):(\d\d)(?::00)?\s*(?:[-\u2013]|to|bis)\s*(\d\d?):(\d\d)")
+    parts = clocks.struct.unnest().drop_nulls().cast(pl.Int64)
+    starts, ends = 60 * parts[:, 0] + parts[:, 1], 60 * parts[:, 2] + parts[:, 3]
+    lengths = (ends - starts) % 1440
+    return (
+        len(parts) > 0
+        and ends.n_unique() > 1
+        and lengths.n_unique() <= ends.n_unique()
+        and starts.n_unique() <= ends.n_unique()
+    )
 
 
 def _in_either_order(text: pl.Series) -> pl.Series:
@@ -84,6 +128,10 @@ def _in_either_order(text: pl.Series) -> pl.Series:
     if not is_ordered.any():
         return day_first
     month_first = _from_spellings(tidy, _PLAIN_DATES + _MONTH_FIRST)
+    if tidy.str.contains(r"^\d\d \d\d \d\d\b").any():
+        year_first = _from_spellings(tidy, _PLAIN_DATES + _YEAR_FIRST)
+        if all(_is_likelier(year_first, other) for other in (day_first, month_first)):
+            return year_first
     only_day = text.filter(day_first.is_not_null() & month_first.is_null())
     only_month = text.filter(month_first.is_not_null() & day_first.is_null())
     if len(only_day) and len(only_month):
@@ -100,9 +148,24 @@ def _in_either_order(text: pl.Series) -> pl.Series:
     return day_first
 
 
+def _is_likelier(year_first: pl.Series, other: pl.Series) -> bool:
+    """Read with the year last, `24-03-13` and the days after it would each be a year apart."""
+    if year_first.count() != other.count() or not other.count():
+        return year_first.count() > other.count()
+    own, others = (
+        times.dt.epoch("d").to_frame().select(pl.first().max() - pl.first().min()).item()
+        for times in (year_first, other)
+    )
+    return bool(others >= 365 and own < others / 4)
+
+
 def _tidy(text: pl.Series) -> pl.Series:
     steps = [
         (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,?\s*", ""),
+        (r"^([A-Z]{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$", "$1 $2 $4 $3"),
+        (r"^(\d{4})\s*[年년]\s*(\d\d?)\s*[月월]\s*(\d\d?)\s*[日일]\s*", "$1-$2-$3 "),
+        (r"^(\d\d?)([A-Z]{3})(\d{4}):?", "$1 $2 $3 "),
+        (r"^(\d{4})(\d\d)(\d\d) (\d\d?:)", "$1-$2-$3 $4"),
         (r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6"),
         (r"(\d)(ST|ND|RD|TH)\b", "$1"),
         (r"\bSEPT\b", "SEP"),

@@ -1,10 +1,19 @@
 """Ids and numbers, from columns as they were saved. Blank or unreadable values become null, for the caller to count."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from citycast.errors import InputError
+from citycast.tables.summary import Summary
 
-BLANKS = ["", "na", "n/a", "nan", "nat", "null", "none", "-", "#n/a", "\\n"]
+BLANKS = [
+    *("", "na", "n/a", "nan", "nat", "null", "none", "#n/a", "\\n", "missing", "no data"),
+    *("-", "--", "\u2013", ".", "..", "...", "k.a.", "k. a.", "n.a.", "n.d.", "n/d", "s/d"),
+]
+MOST_WORDS_FOR_MISSING = 3
+SPREADSHEET_DIGITS = 15
+_GROUPED = r"^(0|[1-9]\d{0,2}((,\d{3})*|(\.\d{3})*))$"
 UNREADABLE_SHARE = 0.01
 UNREADABLE_ROWS = 2
 
@@ -35,6 +44,52 @@ def parse_ids(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Binary:
         column = column.bin.encode("hex")
     return trimmed(column).replace("", None)
+
+
+def check_unrounded(ids: pl.Series, name: str) -> None:
+    """Refuse distinct ids that a spreadsheet or a float has cut short, which makes several people or areas one."""
+    text = ids.drop_nulls()
+    # Excel switches to this spelling from twelve digits on, and keeps six of them.
+    rounded = text.filter(text.str.contains(r"^\d([.,]\d+)?[eE]\+?(1[1-9]|[2-9]\d)$"))
+    long = text.filter(text.str.contains(rf"^\d{{{SPREADSHEET_DIGITS + 1},}}$"))
+    if len(long) > 5 and long.str.contains(rf"^\d{{{SPREADSHEET_DIGITS}}}0+$").all():
+        rounded = long
+    if len(rounded) > UNREADABLE_SHARE * len(text):
+        raise InputError(
+            f"The ids in {name}, such as {rounded[0]!r}, were rounded as numbers, as a spreadsheet does, so different "
+            "ones now look alike; export the file again, with that column as text."
+        )
+
+
+def parse_counts(columns: Sequence[pl.Series], summary: Summary | None = None) -> list[pl.Series]:
+    """Numbers of things, which come whole: `1.752` and `1,752` are thousands unless some value says otherwise.
+
+    The columns are judged together. A few words that stand in place of numbers, such as `closed`, mean missing.
+    """
+    texts = {n: column for n, column in enumerate(columns) if column.dtype in (pl.String, pl.Categorical, pl.Enum)}
+    if not texts:
+        return [column if column.dtype.is_numeric() else parse_numbers(column) for column in columns]
+    joined = pl.concat([column.cast(pl.String) for column in texts.values()])
+    odd = joined.filter(joined.cast(pl.Int64, strict=False).is_null()).drop_nulls()
+    spellings = odd.unique(maintain_order=True)
+    figures = trimmed(spellings).filter(spellings.str.contains(r"\d"))
+    marked = figures.filter(figures.str.contains("[.,]"))
+    is_grouped = len(marked) > 0 and marked.str.contains(_GROUPED).all() and not joined.str.contains(r"\d{4}").any()
+    if is_grouped and len(odd) == joined.count() and figures.str.contains(r"^\d+\.\d+$").all():
+        raise InputError(
+            f"In {next(iter(texts.values())).name}, the point of {figures[0]!r} may mark thousands or decimals; save "
+            "the numbers without thousands separators, or with fewer or more than three decimals."
+        )
+    words = spellings.filter(~spellings.str.contains(r"\d") & ~trimmed(spellings).str.to_lowercase().is_in(BLANKS))
+    as_words = int(odd.is_in(words.implode()).sum())
+    if len(words) > MOST_WORDS_FOR_MISSING or as_words > joined.count() / 2:
+        words = words.clear()
+    if summary and len(words):
+        summary.warn(f"{as_words:,} counts are written as {' or '.join(map(repr, words))}, and are taken as missing.")
+    for number, column in texts.items():
+        text = column.cast(pl.String).replace(words, None) if len(words) else column.cast(pl.String)
+        texts[number] = text.str.replace_all(r"(\d)[.,]", "$1") if is_grouped else text
+    return [c if c.dtype.is_numeric() else parse_numbers(texts.get(n, c)) for n, c in enumerate(columns)]
 
 
 def parse_numbers(column: pl.Series, *, grouped: bool = True) -> pl.Series:

@@ -12,6 +12,7 @@ import polars as pl
 from citycast.errors import InputError
 from citycast.messages import counted, log
 from citycast.tables.columns import LATITUDE, LONGITUDE, find_columns, missing_column, usual_names
+from citycast.tables.encodings import decoded
 from citycast.tables.sources import Source, open_tables
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids, parse_numbers
@@ -154,7 +155,4 @@ def _read(source: Source, named: Mapping[str, str] | None) -> pl.DataFrame:
 
 def _contents(file: Path) -> str:
     """Line ends stay as they are, so that offsets count the file's own characters."""
-    try:
-        return file.read_bytes().decode("utf-8-sig")
-    except UnicodeError as error:
-        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8.") from error
+    return decoded(file.read_bytes(), str(file))

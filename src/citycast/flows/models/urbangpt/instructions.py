@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from citycast.flows.clock import Clock, spelled
+from citycast.flows.clock import Clock
 from citycast.flows.models.urbangpt.windows import STEPS, Windows
+from citycast.tables.durations import spelled
 
 START, PATCH, END = -1, -2, -3
 """The added tokens lie outside the tokenizer's vocabulary, so no text can turn into one."""

@@ -1,0 +1,36 @@
+"""Excel's and OpenDocument's workbooks. Every column is text."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from citycast.errors import InputError
+from citycast.tables.files import File
+from citycast.tables.formats import Contents
+from citycast.tables.formats.headers import ROWS_ABOVE_HEADER, header_among, unique_names
+
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def open_workbook(file: File, names: Collection[str]) -> Contents:
+    """Every sheet that has the best header is read, as when a long table goes on in a second sheet."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(file.path_or_bytes())
+        sheets = {
+            name: book.load_sheet(name, header_row=None, dtypes="string").to_polars() for name in book.sheet_names
+        }
+    except fastexcel.FastExcelError as error:
+        raise ValueError(str(error)) from error
+    scores, tables = {}, {}
+    for name, sheet in sheets.items():
+        if len(sheet):
+            number, score = header_among(sheet.head(ROWS_ABOVE_HEADER).rows(), names)
+            scores[name], tables[name] = score[:2], sheet.slice(number + 1)
+            tables[name].columns = unique_names(sheet.row(number))
+    if not tables:
+        raise InputError(f"{file} is empty; it needs a header and rows.")
+    chosen = [name for name in tables if scores[name] == max(scores.values())]
+    notes = [f"The sheet {name!r} has other columns, and is not read." for name in tables if name not in chosen]
+    return Contents(pl.concat([tables[name] for name in chosen], how="diagonal").lazy(), notes=notes)

@@ -12,10 +12,11 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from citycast import InputError
+from citycast import InputError, people
 from citycast.tables.formulas import guarded, unguarded
+from citycast.tables.geometry import DEGREES
 from citycast.tables.output import write_table
-from citycast.tables.shapes import DEGREES, Positions
+from citycast.tables.shapes import Positions
 
 LAYERS = ["gpkg", "geojson", "geoparquet"]
 SQUARE = "POLYGON ((11 48, 12 48, 12 49, 11 49, 11 48))"
@@ -152,3 +153,14 @@ def test_the_guard_leaves_numbers_alone(tmp_path):
     numbers, others = ["-11,591111", "-1e3", "-1234", "-1.234,5", "+13.4"], ["+491701234567", "-8f3a_x", "-1+2", "'=x"]
     write_table(pl.DataFrame({"a": [*numbers, *others, "'t Zand"]}), tmp_path / "a.tsv")
     assert (tmp_path / "a.tsv").read_text().splitlines()[1:] == [*numbers, *(f"'{text}" for text in others), "'t Zand"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz", "xlsx", "jsonl", *LAYERS])
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_stays_come_back_through_the_reader(tmp_path, ending, zone):
+    ids = sorted(["+491701234567", "-8f3a_x", "=x", "'=x", "'t", "-1234", "007"])
+    start = pl.lit(datetime(2024, 5, 1, 7, 30)).dt.replace_time_zone(zone)
+    table = pl.DataFrame({"person": ids}).with_columns(start=start, end=start + timedelta(hours=2), lat=48.1, lon=11.5)
+    write_table(table, tmp_path / f"a.{ending}")
+    assert people.stays(tmp_path / f"a.{ending}").equals(people.stays(table))
+    assert sorted(people.stays(table)["person"]) == ids

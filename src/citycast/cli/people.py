@@ -133,6 +133,8 @@ def forecast(
         str | None, typer.Option(help=p.PERIOD_HELP, show_default="the finest that can be shared")
     ] = None,
     population: p.Population = None,
+    population_column: people_analyses.PopulationColumns = None,
+    population_rows: people_analyses.PopulationRows = None,
     samples: p.Samples = None,
     min_people: p.MinPeople = None,
     model: p.Model = None,
@@ -151,4 +153,5 @@ def forecast(
     grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
     ahead = o.given(days=days, start=start, model=model, max_minutes=max_minutes, scheduler=scheduler)
     aggregates = o.given(period=period, samples=samples, min_people=min_people)
+    aggregates |= people_analyses.census_choices(population_column, population_rows)
     print(forecast_people(records, out, grid, **ahead, **aggregates, **p.places(zones, zone_column, population)))

@@ -1,7 +1,8 @@
 """What the writer needs to know of the positions in a table of places."""
 
 from citycast.places.reading import Places
-from citycast.tables.shapes import DEGREES, Positions
+from citycast.tables.geometry import DEGREES
+from citycast.tables.shapes import Positions
 
 
 def positions_of(places: Places, prefix: str = "") -> Positions:

@@ -18,8 +18,9 @@ from citycast.errors import InputError, require_between
 from citycast.space.grid import MAX_CELL_M, MIN_CELL_M, Grid
 from citycast.space.zones_files import OUTSIDE, read_polygons
 from citycast.tables.drafts import replacing
+from citycast.tables.geometry import DEGREES
 from citycast.tables.gis_output import write_geojson
-from citycast.tables.shapes import DEGREES, Layer
+from citycast.tables.shapes import Layer
 
 __all__ = ["OUTSIDE", "OUTSIDE_KEY", "Blocks", "Hexagons", "Polygons", "ZoneChoice", "Zones", "zones_from"]
 

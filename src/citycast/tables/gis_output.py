@@ -11,7 +11,8 @@ import polars as pl
 import polars.selectors as cs
 
 from citycast.arrays import Array
-from citycast.tables.shapes import DEGREES, ZONED_TIME, Layer, plain_values, unused_name
+from citycast.tables.geometry import DEGREES
+from citycast.tables.shapes import ZONED_TIME, Layer, plain_values, unused_name
 
 _PLANE = 'LOCAL_CS["Planar metres",UNIT["metre",1]]'
 _TYPES = ("Point", "LineString", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon")

@@ -9,19 +9,13 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.messages import counted, log
-from citycast.tables.columns import LATITUDE, LONGITUDE, plain
-from citycast.tables.points import stored
+from citycast.tables.columns import plain
+from citycast.tables.geometry import DEGREES, stored
+from citycast.tables.positions import POSITION_ROLES, is_on_earth, parse_degrees
 from citycast.tables.values import parse_numbers
 
-DEGREES = "OGC:CRS84"
 ZONED_TIME = "%Y-%m-%dT%H:%M:%S%.f%:z"
-_NAMES = {
-    "geometry": ("geometry", "wkb_geometry", "the_geom", "geom", "wkt", "wkb"),
-    "lon": ("lon", *LONGITUDE),
-    "lat": ("lat", *LATITUDE),
-    "x": ("x", "easting", "x_m"),
-    "y": ("y", "northing", "y_m"),
-}
+_NAMES = {role: (role, *names) for role, names in POSITION_ROLES.items()}
 
 
 @dataclass(frozen=True)
@@ -61,14 +55,11 @@ def layer_of(table: pl.DataFrame, known: Positions | None, *, makes_points: bool
     if not shapes and not (lon_lat or x_y):
         shapes = {name: found for name, found in columns.items() if not table[name].count()}
     if shapes:
-        is_planar = not _are_degrees(*shapely.bounds(next(iter(shapes.values())))[:, :2].T)
-        # Where x and y are far larger than the shapes' coordinates, the shapes have been turned into degrees.
-        is_planar |= bool(x_y and not lon_lat and _are_degrees(*_numbers(table, x_y)))
-        crs = known.crs if known else None if is_planar else DEGREES
+        crs = known.crs if known else _crs_of(next(iter(shapes.values())), table, None if lon_lat else x_y)
         table = table.with_columns(kept for name in shapes for kept in _unparsed(table[name], shapes[name]))
     elif makes_points and (axes := lon_lat or x_y):
         crs = known.crs if known else DEGREES if lon_lat else None
-        shapes = {unused_name("geometry", table.columns): _points(*_numbers(table, axes), crs == DEGREES)}
+        shapes = {unused_name("geometry", table.columns): _points(table, axes, crs == DEGREES)}
     else:
         return None
     return Layer(table, shapes, crs)
@@ -111,9 +102,13 @@ def _axes(columns: Sequence[str], named: Mapping[str, str], east: str, north: st
     return next(((easts[prefix], norths[prefix]) for prefix in easts if prefix in norths), None)
 
 
-def _numbers(table: pl.DataFrame, axes: tuple[str, str]) -> tuple[Array, Array]:
-    x, y = (parse_numbers(table[name], grouped=False).to_numpy() for name in axes)
-    return x, y
+def _crs_of(shapes: Array, table: pl.DataFrame, only_axes: tuple[str, str] | None) -> str | None:
+    import shapely
+
+    # Small x and y may be the shapes' own. Beside large ones, small shapes have been turned into degrees.
+    if only_axes and _are_degrees(*(parse_numbers(table[name]).to_numpy() for name in only_axes)):
+        return None
+    return DEGREES if _are_degrees(*shapely.bounds(shapes)[:, :2].T) else None
 
 
 def _are_degrees(x: Array, y: Array) -> bool:
@@ -121,12 +116,13 @@ def _are_degrees(x: Array, y: Array) -> bool:
     return bool(((np.abs(x) > 360) | (np.abs(y) > 90)).sum() <= np.isfinite(x + y).sum() / 2)
 
 
-def _points(x: Array, y: Array, in_degrees: bool) -> Array:
+def _points(table: pl.DataFrame, axes: tuple[str, str], in_degrees: bool) -> Array:
     import shapely
 
+    x, y = ((parse_degrees if in_degrees else parse_numbers)(table[name]).to_numpy() for name in axes)
     is_placed = np.isfinite(x + y)
     if in_degrees:
-        is_placed &= (np.abs(x) <= 360) & (np.abs(y) <= 90) & ((x != 0) | (y != 0))
+        is_placed &= is_on_earth(y, x)
         x = np.where(x > 180, x - 360, x)
     return np.where(is_placed, shapely.points(x, y), np.array(None))
 

@@ -31,6 +31,22 @@ def test_a_forecast_matrix_is_scaled_and_released(command):
     assert pl.read_csv("matrix.csv").drop("time").rows() == [("A", None, 4800), ("C", 4800, None)]
 
 
+def test_a_release_takes_a_higher_threshold(command):
+    assert command("people od crowd.csv --release --min-people 25 -o od.csv") == 0
+    assert pl.read_csv("od.csv").is_empty()
+    assert "fewer than 25 people" in Path("od.csv.txt").read_text()
+    assert command("people epidemic crowd.csv --runs 2 --min-people 25 -o out") == 0
+    assert not Path("out/share").exists()
+
+
+def test_a_populations_columns_and_rows_can_be_chosen(command):
+    Path("census.csv").write_text("place,kind,n\nA,homes,1000\nA,people,2400\n")
+    line = "people presence crowd.csv --zones zones.csv --population census.csv --population-column population=n"
+    assert "--population-rows 'kind=VALUE'" in command(f"{line} -o p.csv")
+    assert command(f"{line} --population-rows kind=people -o p.csv") == 0
+    assert pl.read_csv("p.csv")["population"].max() == 2400
+
+
 @pytest.mark.parametrize(("analysis", "rows"), [("presence", 336), ("motifs", 2), ("distances", 2), ("departures", 2)])
 def test_each_analysis_has_a_command(command, analysis, rows):
     assert command(f"people {analysis} crowd.csv --release -o table.parquet") == 0
@@ -64,6 +80,8 @@ def test_an_evaluation_has_a_page(command, tmp_path):
     [
         "people od crowd.csv --zones zones.csv -o zones.csv",
         "people od crowd.csv --geojson zones.csv -o od.csv",
+        "people od crowd.csv --min-people 20 -o od.csv",
+        "people od crowd.csv --release --min-people 3 -o od.csv",
         "people od crowd.csv --model habit -o od.csv",
         "people epidemic crowd.csv --seed-cases many -o out",
         "people epidemic crowd.csv --first-day 3 -o out",

@@ -20,8 +20,8 @@ from citycast.people.panel import Panel
 from citycast.people.patterns import DistanceCount, MotifCount, TripCount
 from citycast.people.periods import periods_of
 from citycast.people.recent import beside, recent_crowd
-from citycast.people.rounding import MIN_PEOPLE, Rounding, people_step, under
-from citycast.people.sharing import Released, bounded_flows, daily_trips_step, released, scaling_note, trips_share_step
+from citycast.people.rounding import MIN_PEOPLE, Rounding, doubled_to_cover, people_step, under
+from citycast.people.sharing import Released, bounded_flows, released, scaling_note
 from citycast.people.timeline import SILENT_DAYS
 from citycast.people.weights import scaled
 from citycast.people.zoning import Zoning
@@ -86,13 +86,13 @@ def write_aggregates(
         tables, shared.zones, [*meaning, *scaling, *protection] if is_enough else [str(advice)], out / "share"
     )
     if is_enough:
-        step = daily_trips_step(rounding)
+        step = float(doubled_to_cover(rounding.step(), rounding.trips_sway))
         daily = 0 if tables.trips.is_empty() else step * round(trips / panel.days / step)
         headline = [
             *_headline(panel, rounding.people, daily, ", rounded"),
             (od.withheld_in_words, "of trips are withheld from the flows"),
         ]
-        tested = shared_backtest(backtest, min_people, trips_share_step(trips, rounding))
+        tested = shared_backtest(backtest, min_people, rounding.trips_share_step(trips))
         notes = [*meaning, *facts, *protection]
         html = forecast_page(
             tables, replace(setting, backtest=tested), headline, notes, is_released=True, banner=advice

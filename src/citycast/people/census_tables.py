@@ -16,7 +16,7 @@ from citycast.people.census_parts import KEY, RESIDENTS, YEAR, RowChoice, chosen
 from citycast.space.zones import OUTSIDE, OUTSIDE_KEY, Polygons, Zones
 from citycast.space.zones_files import ID_NAMES, id_column, read_layer
 from citycast.tables.columns import Roles, listed, plain
-from citycast.tables.values import BLANKS, parse_ids, parse_numbers, trimmed
+from citycast.tables.values import BLANKS, parse_counts, parse_ids
 
 MAX_POPULATION = 10**10
 _RESIDENTS_NAMES = (
@@ -217,23 +217,3 @@ def _usable(figures: pl.DataFrame, is_known: Array, name: str, zones: Zones, cal
         examples = listed(unknown.unique(maintain_order=True).to_list(), 5)
         log.warning("Dropped %s of the population's rows: no such zone (%s)", f"{len(unknown):,}", examples)
     return known
-
-
-def parse_counts(columns: list[pl.Series]) -> list[pl.Series]:
-    return list(map(_counts, columns))
-
-
-def _counts(column: pl.Series) -> pl.Series:
-    """Residents come whole, so the mark in 8,400 or 8.400 is one of thousands, unless every value has such decimals."""
-    if column.dtype != pl.String:
-        return parse_numbers(column)
-    text = trimmed(column)
-    figures = text.filter(text.str.contains(r"^\d"))
-    if not figures.str.contains(r"^(0|[1-9]\d{0,2}((,\d{3})*|(\.\d{3})*))$").all():
-        return parse_numbers(column)
-    if len(figures) and figures.str.contains(r"^\d+\.\d+$").all():
-        raise InputError(
-            f"In {column.name}, the point of {figures[0]!r} may mark thousands or decimals; save whole numbers, "
-            "without thousands separators."
-        )
-    return parse_numbers(text.str.replace_all("[.,]", ""))

@@ -60,7 +60,7 @@ def safe_rows(table: pl.DataFrame, min_people: int, *, steps: Array) -> pl.DataF
     largest, whole = float(steps.max()), pl.lit(table[amount].sum())
     if amount == "trips":
         whole = rounded[amount].sum() + _to_step(pl.lit(table[amount].filter(~is_kept).sum()), largest * len(table))
-    rounded["share"] = rounded[amount] / ((whole / largest).ceil() * largest)
+    rounded["share"] = rounded[amount] / _to_step(whole, largest).clip(rounded[amount].max())
     kept = kept.with_columns(**{name: value for name, value in rounded.items() if name in kept.columns})
     # The commonest motif comes first, and the order of the exact counts would tell more than the rounded ones.
     return kept.sort(amount, "motif", descending=[True, False]) if "motif" in kept.columns else kept

@@ -14,9 +14,11 @@ from citycast.arrays import Array
 from citycast.people.panel import Panel
 
 MIN_PEOPLE = 16
-HOME_MOVE_WEIGHTS = 3
-"""Someone who moves house changes their old and new neighbours' weights too, by up to this many weights in all."""
-_SHARE_STEPS = (1, 2, 5, 10, 20, 25, 50, 100)
+HOME_MOVE_WEIGHTS = 2
+"""Someone who moves house shifts up to this many weights among their old and new neighbours, besides their own."""
+NEIGHBOURS_TRIPS = 4
+"""In a day: more than the people of a zone make on average."""
+_SHARE_STEPS = (1, 2, 5, 10, 20, 50, 100)
 
 
 def people_step(min_people: int) -> int:
@@ -77,21 +79,35 @@ class Rounding:
 
     def by_day(self, events: int = 1) -> Array:
         """[day] the step for rows to which one person can add so many trips, slots or days."""
-        base, sway = self._base_and_sway
-        return doubled_to_cover(base, events * sway)
+        return doubled_to_cover(self._base, self._sway(events, events))
 
     def step(self, events: int = 1) -> float:
         """The same for all days."""
         return float(self.by_day(events)[self.is_shown].max())
 
     @cached_property
-    def _base_and_sway(self) -> tuple[Array, Array]:
+    def trips_sway(self) -> float:
+        """The most that one person changes all the trips of a day, on average over the days."""
+        return float(self._sway(self.panel.timelines.slots - 1, NEIGHBOURS_TRIPS).mean())
+
+    def trips_share_step(self, trips: float) -> float:
+        """For a share of the `trips` of all days, of which one person can make many more than most."""
+        return max(share_step(self.panel.days * self.trips_sway / max(trips, 1)), self.share_step)
+
+    def _sway(self, own_events: int, neighbours_events: int) -> Array:
+        return self._heaviest * (own_events + (HOME_MOVE_WEIGHTS * neighbours_events if self.panel.scaling else 0))
+
+    @cached_property
+    def _heaviest(self) -> Array:
+        weights, counted = self.panel.weights, self.panel.counted
+        return np.ones(self.panel.days) if weights is None else np.asarray(weights.max(0, initial=0, where=counted))
+
+    @cached_property
+    def _base(self) -> Array:
         panel, step = self.panel, people_step(self.min_people)
-        heaviest = np.ones(panel.days) if panel.weights is None else (panel.weights * panel.counted).max(0, initial=0)
         if panel.scaling is None or panel.weights is None:
-            return np.full(panel.days, step), heaviest
+            return np.full(panel.days, step)
         people = panel.counted.sum(0)
-        base = step_of_residents(panel.scaling.residents, people, self.min_people)
         # Visitors come on top of the residents, and where they are many a step of people weighs more.
-        mean = (panel.weights * panel.counted).sum(0) / np.maximum(people, 1)
-        return doubled_to_cover(base, step * mean / 2), HOME_MOVE_WEIGHTS * heaviest
+        mean = panel.weights.sum(0, where=panel.counted) / np.maximum(people, 1)
+        return doubled_to_cover(step_of_residents(panel.scaling.residents, people, self.min_people), step * mean / 2)

@@ -12,12 +12,14 @@ from citycast.people.aggregates import OdCount, PresenceCount
 from citycast.people.patterns import DepartureCount, TripCount
 from citycast.people.periods import periods_of
 from citycast.people.privacy import amount_in, exact_withheld_share, is_released, safe_rows
-from citycast.people.rounding import Rounding, doubled_to_cover, people_step, share_step, under
+from citycast.people.rounding import Rounding, doubled_to_cover, next_step_above, people_step, share_step, under
+from citycast.people.tally import Tally
 from citycast.people.weights import THIN_ZONE_WEIGHT
 from citycast.people.zoning import Zoning
 
 TRIMMED_SHARE = 0.005
 """Of the trips: losing more than this to many people's bounds is worse than a coarser step."""
+EFFECTIVE_SHARE_STEP = 0.1
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,7 @@ def bounded_flows(rounding: Rounding, zoning: Zoning, period: str) -> OdCount:
         if tally.trimmed_people < rounding.min_people or tally.trimmed <= TRIMMED_SHARE * tally.amount:
             break
         factor *= 2
-    step_of_people = people_step(rounding.min_people) * tally.amount_per_person
-    factor = float(doubled_to_cover(factor, step_of_people / math.sqrt(2) / usual))
+    factor = _step_of_people(usual * factor, tally, rounding) / usual
     return OdCount(panel, zoning, period, steps * factor / 2)
 
 
@@ -59,20 +60,10 @@ def released(count: Any, table: pl.DataFrame, rounding: Rounding) -> Released:
     rows, is_kept = safe_rows(table, min_people, steps=steps), is_released(table, min_people, steps)
     withheld = exact_withheld_share(table, min_people, steps, count.tally.trimmed / panel.futures)
     total = float(table[amount_in(table)].sum())
-    step = trips_share_step(total, rounding) if amount_in(table) == "trips" else rounding.share_step
+    step = rounding.trips_share_step(total) if amount_in(table) == "trips" else rounding.share_step
     used = np.unique(steps[is_kept] if is_kept.any() else rounding.step())
     words = " to ".join(dict.fromkeys(f"{step:,.0f}" for step in used[[0, -1]]))
     return Released(rows, words, withheld, under(withheld, step))
-
-
-def trips_share_step(trips: float, rounding: Rounding) -> float:
-    """For a share of all the panel's `trips`, of which one person can make many more than most."""
-    panel = rounding.panel
-    return max(share_step(panel.days * daily_trips_step(rounding) / max(trips, 1)), rounding.share_step)
-
-
-def daily_trips_step(rounding: Rounding) -> float:
-    return rounding.step(rounding.panel.timelines.slots - 1)
 
 
 def scaling_note(rounding: Rounding) -> str:
@@ -80,12 +71,13 @@ def scaling_note(rounding: Rounding) -> str:
     scaling, zones_step = rounding.panel.scaling, people_step(rounding.min_people)
     assert scaling is not None
     pooled = under(scaling.pooled_share, share_step(rounding.step() / scaling.residents))
-    effective = under(scaling.effective_share, max(0.1, rounding.share_step))
+    step = max(EFFECTIVE_SHARE_STEP, rounding.share_step)
+    effective = next_step_above(scaling.effective_share, step)
     return (
         f"Fewer than {zones_step * (scaling.thin_zones // zones_step + 1):,} zones have too few phones to stand for "
         f"all their residents. Others stand in for the rest, {pooled} of the population. Nobody stands for more than "
         f"{doubled_to_cover(THIN_ZONE_WEIGHT, scaling.heaviest):.0f} times as many residents as the mean person, and "
-        f"the effective sample is {effective} of the people in the data."
+        f"the effective sample is {effective - step:.0%} to {effective:.0%} of the people in the data."
     )
 
 
@@ -101,8 +93,12 @@ def _steps(count: Any, table: pl.DataFrame, rounding: Rounding) -> Array:
         # Twice the slots of a period, to cover the ends of an interval too.
         return np.full(len(table), rounding.step(2 * int((count.periods.of_slot == 0).sum())))
     # Each day adds one at most to a motif, a distance or a slot's departures.
-    days = int(panel.counted.any(0).sum())
-    return np.full(len(table), doubled_to_cover(rounding.step(days), rounding.step() * days / 4))
+    return np.full(len(table), _step_of_people(rounding.step(int(panel.counted.any(0).sum())), count.tally, rounding))
+
+
+def _step_of_people(least: float, tally: Tally, rounding: Rounding) -> float:
+    """The doubling of `least` that is nearest to what a step of people adds to a row, which hides withheld rows."""
+    return float(doubled_to_cover(least, people_step(rounding.min_people) * tally.amount_per_person / math.sqrt(2)))
 
 
 def _period_of(table: pl.DataFrame, starts: Array) -> Array:

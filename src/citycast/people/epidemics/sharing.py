@@ -39,7 +39,10 @@ def rounded_outcomes(epidemic: Epidemic, exact: Outcomes, min_people: int) -> Ou
     curves = exact.curves
     for name in (*COMPARTMENTS[1:], "cases"):
         curves = _rounded(curves, curves.select(f"^{name}.*$").columns, steps(exact.curves[name]))
-    curves = curves.with_columns(susceptible=(population - pl.sum_horizontal(COMPARTMENTS[1:])).clip(0))
+    # Counted down from the rounded population, since at first nearly everyone is susceptible.
+    infected = exact.population - exact.curves["susceptible"]
+    infected = _rounded(infected.to_frame(), ["susceptible"], steps(infected)).to_series()
+    curves = curves.with_columns((population - infected).clip(0))
     curves = curves.with_columns(pl.exclude("scenario", "time").clip(upper_bound=population))
 
     summary, is_day = exact.summary, exact.summary["measure"] == "peak_day"

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 log = logging.getLogger("citycast")
@@ -24,3 +25,17 @@ def progress(items: Sequence[Item], doing: str) -> Iterator[Item]:
 def counted(count: int, one: str, many: str = "") -> str:
     """`1 day`, `2,000 people`."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For work whose caller says for itself what was found."""
+
+    def never(record: logging.LogRecord) -> bool:
+        return False
+
+    log.addFilter(never)
+    try:
+        yield
+    finally:
+        log.removeFilter(never)

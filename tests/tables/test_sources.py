@@ -75,3 +75,32 @@ def test_damaged_files_are_refused_with_the_cause(tmp_path, name, content, messa
 
 def test_a_pandas_column_of_mixed_types_is_text():
     assert read(pd.DataFrame({"id": [7, "A7", None], "time": "x"}))["id"].to_list() == ["7", "A7", None]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["Niño", "São João", "Töölö", "Joe\u2019s 5 °C"]),
+        ("cp1251", ["Тверская улица", "Арбатская площадь"]),
+        ("cp932", ["東京駅", "渋谷区役所まえ"]),
+        ("cp949", ["서울역", "강남구청"]),
+        ("utf-8", ["Töölö"]),
+        ("utf-16", ["Töölö", "東京駅"]),
+    ],
+)
+def test_encodings_are_told_even_where_the_first_accent_comes_late(tmp_path, monkeypatch, encoding, words):
+    monkeypatch.setattr("citycast.tables.formats.delimited.BYTES_AT_A_TIME", 1000)
+    ids = ["plain"] * 300 + words * 10
+    (tmp_path / "a.csv").write_bytes(pl.DataFrame({"id": ids, "time": "x"}).write_csv().encode(encoding))
+    assert read(tmp_path / "a.csv")["id"].to_list() == ids
+
+
+def test_quotes_within_a_value_are_its_own(tmp_path):
+    (tmp_path / "a.csv").write_text('id,time\n12" Pizza,x\n"a,\n""b""",y\nSubs 6",z\n')
+    assert read(tmp_path / "a.csv").rows() == [('12" Pizza', "x"), ('a,\n"b"', "y"), ('Subs 6"', "z")]
+
+
+@pytest.mark.parametrize("title", ["Date;2024-05-13\n", "Counts of May\n\n", ""])
+def test_a_header_with_no_usual_name_is_the_first_full_row(tmp_path, title):
+    (tmp_path / "a.csv").write_text(f"{title}Datum;Nord;Süd\n13.05.2024;1,5;2,5\n14.05.2024;1,5;2,5\n", "utf-8")
+    assert open_tables(tmp_path / "a.csv", {"date"})[0].columns == ["Datum", "Nord", "Süd"]

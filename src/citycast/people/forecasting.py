@@ -90,7 +90,7 @@ class Forecast:
             )
         slots = hidden.with_columns(slot=pl.col("time").dt.truncate(f"{minutes}m"))
         rows = slots.join(self.best().rename({"time": "slot"}), on=["person", "slot"], maintain_order="left")
-        return layouts.as_yjmob(rows)
+        return layouts.as_yjmob(rows, self.past.yjmob_sunday)
 
     def _checked(self, cells: Array) -> Array:
         cells, shape = np.asarray(cells), (len(self.past.people), self.days, self.past.slots)

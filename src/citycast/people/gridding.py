@@ -110,7 +110,8 @@ def grouped_timelines(
     country = country or _commonest(findings, "country") or country_of(findings[0].zone)
     parts = [(kept,) for found, kept in zip(findings, read, strict=True) if len(found.keys)]
     is_one = len(parts) == 1 and len(keys) <= group_people
-    work = partial(_on_grid, cell_m, span, country, group_people, np.sort(keys)[sample_people - 1])
+    shared = {"country": country, "yjmob_sunday": layout.yjmob_sunday or 0}
+    work = partial(_on_grid, cell_m, span, shared, group_people, np.sort(keys)[sample_people - 1])
     gridded, kept = zip(*workers.keep(work, parts, "Placing people in slots", is_small=is_one), strict=True)
     observed, cell_slots, samples = zip(*(group for groups in gridded for group in groups), strict=True)
     volume = np.sum(observed, 0)
@@ -187,14 +188,14 @@ def _people_that_fit(people: int, span: Span, sizes: Sizes | None) -> tuple[int,
 
 
 def _on_grid(
-    cell_m: float, span: Span, country: str | None, most_people: int, last_sampled_key: int, records: Records
+    cell_m: float, span: Span, shared: Mapping[str, Any], most_people: int, last_sampled_key: int, records: Records
 ) -> tuple[list[tuple[Array, pl.DataFrame, Timelines]], Iterator[Timelines]]:
     """The list, which says of each group what is needed of everyone, is filled as the groups are made."""
     about = []
 
     def groups() -> Iterator[Timelines]:
         for some in records.split(most_people):
-            group = replace(slotted(some, Grid(cell_m, records.geographic), span), country=country)
+            group = replace(slotted(some, Grid(cell_m, records.geographic), span), **shared)
             cell_slots = group.sightings.group_by("cell").agg(pl.col("slots").sum())
             about.append((group.observed.sum(0), cell_slots, group.take(group.keys <= last_sampled_key)))
             yield group

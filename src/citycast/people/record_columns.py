@@ -51,7 +51,8 @@ class Layout:
 
     named: Mapping[str, str]
     towers: Towers | None = None
-    is_yjmob: bool = False
+    yjmob_sunday: int | None = None
+    """Only for YJMob's layout."""
 
 
 def chosen_rows(table: Table, layout: Layout, summary: Summary) -> pl.DataFrame:

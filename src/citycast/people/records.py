@@ -90,13 +90,13 @@ def open_records(source: Source, named: Mapping[str, str] | None, towers: Source
     names = usual_names(ROLES, named) | usual_names(layouts.YJMOB_ROLES)
     needs = NEEDED_NAMES | {plain(name) for role, name in (named or {}).items() if role in ("time", "start", "date")}
     tables = open_tables(source, names, needs=needs, openers=layouts.OPENERS)
-    is_yjmob = not named and all(layouts.is_yjmob(table) for table in tables)
-    return tables, Layout(named or {}, None if towers is None else read_towers(towers, named), is_yjmob)
+    sunday = layouts.yjmob_sunday(tables[0]) if not named and all(map(layouts.is_yjmob, tables)) else None
+    return tables, Layout(named or {}, None if towers is None else read_towers(towers, named), sunday)
 
 
 def saved_rows(tables: Sequence[Table], layout: Layout, summary: Summary) -> pl.DataFrame:
-    if layout.is_yjmob:
-        return _joined([layouts.read_yjmob(table, summary) for table in tables])
+    if layout.yjmob_sunday is not None:
+        return _joined([layouts.read_yjmob(table, layout.yjmob_sunday, summary) for table in tables])
     return _joined([chosen_rows(table, layout, summary) for table in tables])
 
 

@@ -44,6 +44,8 @@ class Timelines:
     summary: Summary = field(default_factory=Summary)
     hidden: pl.DataFrame | None = None
     """`person`, `time` of the rows marked 999, for YJMob's layout; None for any other."""
+    yjmob_sunday: int = 0
+    """The number that such a file gives its first Sunday."""
 
     def __repr__(self) -> str:
         return (

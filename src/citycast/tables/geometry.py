@@ -120,7 +120,8 @@ def _from_geoarrow(geometry: pl.Series) -> Array:
     while isinstance(values.dtype, pl.List):
         offsets.append(np.append(0, values.list.len().fill_null(0).to_numpy().cumsum()).astype(np.int64))
         values = values.filter(values.list.len() > 0).explode()
-    points = (values.struct.unnest() if isinstance(values.dtype, pl.Struct) else values).to_numpy()[:, :2]
+    axes = values.struct.unnest() if isinstance(values.dtype, pl.Struct) else values
+    points = np.ascontiguousarray(axes.to_numpy()[:, :2])
     is_named = isinstance(geometry.dtype, pl.BaseExtension)
     kind = geometry.dtype.ext_name().removeprefix("geoarrow.") if is_named else _NESTINGS[len(offsets)]  # type: ignore[attr-defined]
     shapes = shapely.from_ragged_array(shapely.GeometryType[kind.upper()], points, offsets[::-1] or None)

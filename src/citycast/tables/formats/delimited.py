@@ -14,7 +14,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from citycast.errors import InputError
-from citycast.tables.encodings import UTF_8, encoding_of
+from citycast.tables.encodings import UTF_8, UTF_16, encoding_of
 from citycast.tables.files import File
 from citycast.tables.formats import Contents
 from citycast.tables.formats.headers import ROWS_ABOVE_HEADER, header_among, unique_names
@@ -60,7 +60,8 @@ def open_delimited(file: File, names: Collection[str]) -> Contents:
         frame = register_io_source(partial(_batches, rows, schema, separator), schema=schema)
     if survey.has_apostrophes:
         frame = frame.with_columns(unguarded(pl.nth(n)).alias(name) for n, name in enumerate(columns))
-    return Contents(frame, notes=[] if encoding in (UTF_8, "utf_16") else [f"The text is read as {encoding}."])
+    guess = f"The text is not UTF-8, and is read as {encoding}; if names look wrong, save it as CSV UTF-8."
+    return Contents(frame, notes=[] if encoding in (UTF_8, UTF_16) else [guess])
 
 
 def _survey(file: File) -> _Survey:

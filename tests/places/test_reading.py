@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import geopandas
 import numpy as np
@@ -104,3 +105,42 @@ def test_geojson_keeps_rows_without_a_position_and_csv_takes_vectors(tmp_path):
     assert json.loads(pl.read_csv(tmp_path / "a.csv")["embedding"][0]) == [1, 1]
     with pytest.raises(InputError, match="is the input"):
         check_table_path(tmp_path / "a.geojson", inputs=[tmp_path / "a.geojson"])
+
+
+OVERTURE = {
+    "type": "place",
+    "names": {"primary": "Blue Door", "common": None},
+    "categories": {"primary": "cafe", "alternate": ["bar"]},
+    "addresses": [{"freeform": "1 Elm St", "postcode": "1000"}],
+}
+FOURSQUARE = {"name": "Blue Door", "address": "1 Elm St", "postcode": "1000", "fsq_category_labels": ["cafe", "bar"]}
+FOURSQUARE_API = {
+    "name": "Blue Door",
+    "categories": [{"id": 1, "name": "cafe"}],
+    "location": {"address": "1 Elm St", "postcode": "1000"},
+}
+
+
+@pytest.mark.parametrize("ending", ["parquet", "geojson", "csv"])
+@pytest.mark.parametrize("place", [OVERTURE, FOURSQUARE, FOURSQUARE_API])
+def test_nested_columns_give_the_name_type_and_address(tmp_path, place, ending):
+    write_table(pl.DataFrame([place]).with_columns(lat=48.1, lon=11.5), tmp_path / f"a.{ending}")
+    places = read_places(tmp_path / f"a.{ending}")
+    assert (places.name[0], places.type[0], places.address[0], places.postcode[0]) == (
+        "Blue Door",
+        "cafe",
+        "1 Elm St",
+        "1000",
+    )
+
+
+def test_a_gtfs_feed_gives_its_stations_and_lone_stops(tmp_path):
+    stops = (
+        "stop_id,stop_name,stop_lat,stop_lon,parent_station\n1,Hub,48.1,11.5,\n2,Hub 1,48.1,11.5,1\n3,Elm,48.2,11.5,\n"
+    )
+    (tmp_path / "feed").mkdir()
+    (tmp_path / "feed/stops.txt").write_text(stops)
+    (tmp_path / "feed/agency.txt").write_text("agency_id,agency_name\n1,Buses\n")
+    for feed in (tmp_path / "feed", shutil.make_archive(tmp_path / "feed", "zip", tmp_path / "feed")):
+        places = read_places(feed)
+        assert (places.name.to_list(), set(places.type)) == (["Hub", "Elm"], {"transportation"})

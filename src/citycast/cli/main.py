@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from citycast.cli import demo, flows, people, places
+from citycast.cli import demo, flows, inspect, people, places
 from citycast.cli.files import protect_files
 from citycast.errors import InputError
 from citycast.messages import log
@@ -23,6 +23,7 @@ app.add_typer(people.app, name="people")
 app.add_typer(flows.app, name="flows")
 app.add_typer(places.app, name="places")
 app.add_typer(demo.app, name="demo")
+app.command()(inspect.inspect)
 protect_files(app)
 
 

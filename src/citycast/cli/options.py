@@ -25,6 +25,9 @@ Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="OURS=YOURS", help="Name a column, as in person=imei."),
 ]
+Towers = Annotated[
+    str | None, typer.Option(help="A table of tower ids and positions, for call records without coordinates.")
+]
 Country = Annotated[
     str | None,
     typer.Option(help="Whose holidays apply: JP, DE-BY.", show_default="the coordinates'"),

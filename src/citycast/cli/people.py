@@ -23,6 +23,7 @@ def stays(
     radius_m: RadiusM = None,
     min_minutes: MinMinutes = None,
     home_and_work: Annotated[bool, typer.Option("--home-and-work", help="Write these in place of the stays.")] = False,
+    towers: o.Towers = None,
     tz: o.Tz = None,
     date_format: o.DateFormat = None,
     column: o.Columns = None,
@@ -33,7 +34,9 @@ def stays(
 
     check_table_path(out)
     find = people.home_and_work if home_and_work else people.stays
-    table = find(records, **o.reading(tz, date_format, column, radius_m=radius_m, min_minutes=min_minutes))
+    table = find(
+        records, **o.reading(tz, date_format, column, towers=towers, radius_m=radius_m, min_minutes=min_minutes)
+    )
     write_table(table, out, private=True)
     print(f"Wrote {len(table):,} {'people' if home_and_work else 'stays'} to {out}")
 
@@ -44,6 +47,7 @@ def timelines(
     out: o.OutLayer,
     cell_m: o.CellM = None,
     slot_minutes: o.SlotMinutes = None,
+    towers: o.Towers = None,
     tz: o.Tz = None,
     date_format: o.DateFormat = None,
     column: o.Columns = None,
@@ -53,7 +57,9 @@ def timelines(
     from citycast.tables.output import check_table_path, write_table
 
     check_table_path(out)
-    found = people.timelines(records, **o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes))
+    found = people.timelines(
+        records, **o.reading(tz, date_format, column, towers=towers, cell_m=cell_m, slot_minutes=slot_minutes)
+    )
     write_table(found.to_frame(), out, private=True)
     print(f"Wrote {found} to {out}")
 
@@ -68,6 +74,7 @@ def fit(
     max_minutes: o.MaxMinutes = None,
     cell_m: o.CellM = None,
     slot_minutes: o.SlotMinutes = None,
+    towers: o.Towers = None,
     tz: o.Tz = None,
     country: o.Country = None,
     date_format: o.DateFormat = None,
@@ -80,7 +87,7 @@ def fit(
     chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option) | o.given(places=places))
     if not hasattr(chosen, "save"):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
-    grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
+    grid = o.reading(tz, date_format, column, towers=towers, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
     people.fit(people.timelines(records, **grid), model=chosen, max_minutes=max_minutes).save(out)
     print(f"Saved the model to {out}")
 
@@ -95,6 +102,7 @@ def evaluate(
     max_minutes: o.MaxMinutes = None,
     cell_m: o.CellM = None,
     slot_minutes: o.SlotMinutes = None,
+    towers: o.Towers = None,
     tz: o.Tz = None,
     country: o.Country = None,
     date_format: o.DateFormat = None,
@@ -110,7 +118,7 @@ def evaluate(
         check_table_path(out, has_positions=False)
     if report:
         p.check_other_output(report, ".html", records)
-    grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
+    grid = o.reading(tz, date_format, column, towers=towers, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
     scores = people.evaluate(
         people.timelines(records, **grid), **o.given(models=model or None, max_minutes=max_minutes, zones=zones)
     )
@@ -141,6 +149,7 @@ def forecast(
     max_minutes: o.MaxMinutes = None,
     cell_m: o.CellM = None,
     slot_minutes: o.SlotMinutes = None,
+    towers: o.Towers = None,
     tz: o.Tz = None,
     country: o.Country = None,
     date_format: o.DateFormat = None,
@@ -150,7 +159,7 @@ def forecast(
     """Forecast everyone's days, with flows and a report to send."""
     from citycast.jobs.people_forecast import forecast_people
 
-    grid = o.reading(tz, date_format, column, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
+    grid = o.reading(tz, date_format, column, towers=towers, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
     ahead = o.given(days=days, start=start, model=model, max_minutes=max_minutes, scheduler=scheduler)
     aggregates = o.given(period=period, samples=samples, min_people=min_people)
     aggregates |= people_analyses.census_choices(population_column, population_rows)

@@ -12,7 +12,6 @@ import polars as pl
 from citycast import flows
 from citycast.cluster import Scheduler
 from citycast.flows import evaluation
-from citycast.flows.clock import Duration
 from citycast.flows.forecasting import HORIZON, needs_fitting, outlook
 from citycast.flows.models import CATALOGUE, DEFAULT, SIMPLE_RULES
 from citycast.flows.reading import require_fresh
@@ -20,6 +19,7 @@ from citycast.messages import log
 from citycast.report.flows import flows_report
 from citycast.report.flows_text import flows_backtest
 from citycast.report.parts import write_page
+from citycast.tables.durations import Duration
 from citycast.tables.output import replacing_files, write_json, write_table
 from citycast.tables.scope import sparing
 from citycast.tables.sources import Source

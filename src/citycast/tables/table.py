@@ -59,7 +59,8 @@ class Table:
             )
         summary.rows += len(rows)
         summary.columns.update({ours: theirs for ours, theirs in columns.items() if isinstance(theirs, str)})
-        summary.header.update(dict.fromkeys(self.columns))
+        # How a data set is cut into `key=value` folders is no column that the user would miss.
+        summary.header |= dict.fromkeys(n for n in self.columns if f"{n}=" not in self.name or n in columns.values())
         for note in self.notes:
             summary.warn(note)
         if all(column.has_nulls() for column in rows):

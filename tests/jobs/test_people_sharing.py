@@ -60,7 +60,8 @@ def evident_step(*tables):
     return max(np.gcd.reduce(values.astype(int), None) if values.size else PEOPLE_STEP for values in counts)
 
 
-def assert_tables_close(first, second, step):
+def assert_tables_close(first, second, step, ends=1):
+    """`ends` is how many steps the ends of an interval may move."""
     values = [name for name in first.columns if name in (*AMOUNTS, "people", "share")]
     keys, amount = [name for name in first.columns if name not in values], values[0]
     both = first.join(second, on=keys, how="full", coalesce=True, nulls_equal=True)
@@ -69,6 +70,7 @@ def assert_tables_close(first, second, step):
     for name in values:
         whole = first[amount].sum() / first["share"].sum() if name == "share" else 1
         most = PEOPLE_STEP if name == "people" else 2 * step / whole if name == "share" else step
+        most *= ends if name in ("low", "high") else 1
         assert ((both[name] - both[f"{name}_right"]).abs().drop_nulls() <= most).all(), name
         assert name == "share" or (first[name] % PEOPLE_STEP == 0).all(), name
     # A row can come or go only at the very edge of being withheld.
@@ -156,7 +158,8 @@ def test_a_released_analysis(worlds, tmp_path, analysis):
     assert_texts_close(*notes, stated("counts", *notes))
 
     tables = [people.release(getattr(people, analysis)(subject, **options)) for subject in timelines]
-    assert_tables_close(*tables, evident_step(*tables))
+    # A finished table cannot be trimmed, so a restless person doubles its step, and intervals round outwards anew.
+    assert_tables_close(*tables, evident_step(*tables), ends=1 if len(set(map(evident_step, tables))) == 1 else 2)
 
 
 def test_the_epidemic(worlds, tmp_path):

@@ -112,6 +112,12 @@ def test_choices_need_a_table_and_its_own_values(tmp_path):
         residents(tmp_path, LAYOUTS["years"], rows={"year": 1999})
 
 
+def test_a_layer_whose_zones_go_by_its_row_numbers_gives_its_own_population():
+    layer = squares("1234", names="abcc").rename({"area": "OBJECTID"})
+    layer = layer.with_columns(schools=pl.Series([2, 1, 2, 3]), population=pl.Series([10, 20, 30, 40]))
+    assert read_population(layer, zones_from(layer, geographic=False)).residents.tolist() == [10, 20, 30, 40]
+
+
 def test_the_polygons_of_one_zone_that_repeat_its_population_count_once():
     layer = squares("AAB").with_columns(population=pl.Series([70, 70, 5]), island=pl.Series([1, 2, 3]))
     assert read_population(layer, zones_from(layer, geographic=False)).residents.tolist() == [70, 5]

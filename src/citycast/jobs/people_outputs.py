@@ -92,7 +92,7 @@ def write_aggregates(
             *_headline(panel, rounding.people, daily, ", rounded"),
             (od.withheld_in_words, "of trips are withheld from the flows"),
         ]
-        tested = shared_backtest(backtest, min_people, rounding.trips_share_step(trips))
+        tested = shared_backtest(backtest, min_people, _most_trips_in_usual_people(panel, trips))
         notes = [*meaning, *facts, *protection]
         html = forecast_page(
             tables, replace(setting, backtest=tested), headline, notes, is_released=True, banner=advice
@@ -196,6 +196,12 @@ _COLUMNS = (
     "people are always those in the data, before any scaling. Times are the local wall clock. Zones' ids join to "
     "area in zones.geojson; outside is anywhere in no zone.",
 )
+
+
+def _most_trips_in_usual_people(panel: Panel, trips: float) -> float:
+    """How many people's trips someone makes who travels in every slot."""
+    days = panel.counted.sum() if panel.weights is None else panel.weights.sum()
+    return float((panel.timelines.slots - 1) * days / max(trips, 1))
 
 
 def _headline(panel: Panel, people: int, daily_trips: float, remark: str = "") -> list[tuple[str, str]]:

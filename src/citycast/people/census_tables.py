@@ -28,7 +28,7 @@ _RESIDENTS_NAMES = (
 ROLES: Roles = {"area": ID_NAMES, "population": _RESIDENTS_NAMES}
 _ROW_NUMBERS = r"objectid\d*|o?gc?f?id|[fo]id|index|row(id|no|number)?|unnamed\d*|column\d*|"
 _ID_WORDS = r"area|code|id$|geo|tract|zone|ward|district|cd$"
-_CREDIBLE_SHARE = 0.5
+_SOME, _NEARLY_ALL = 0.5, 0.9
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,10 @@ def _ids_column(rows: pl.DataFrame, zones: Zones, is_layer: bool, called: str) -
     named = {name: len(np.setdiff1d(found, [OUTSIDE_KEY])) for name, found in keys.items()}
     numbering = [name for name, column in ids.items() if _is_row_number(column)]
     others = [name for name in ids if name not in numbering]
-    credible = [name for name in others if named[name] and named[name] >= _CREDIBLE_SHARE * max(named.values())]
+    # A count such as `schools` names some zones by chance, so unless it is called an id it must name nearly all.
+    likely = [name for name in others if re.search(_ID_WORDS, plain(name)) or not _is_numeric(ids[name])]
+    least = {name: (_SOME if name in likely else _NEARLY_ALL) * max(named.values()) for name in others}
+    credible = [name for name in others if named[name] and named[name] >= least[name]]
     if not credible and (by_number := [name for name in numbering if named[name]]):
         if others and not (is_layer and id_column(rows) == by_number[0]):
             other = id_column(rows.select(others)) or others[0]
@@ -146,8 +149,7 @@ def _ids_column(rows: pl.DataFrame, zones: Zones, is_layer: bool, called: str) -
     def rank(name: str) -> tuple[int, bool, bool]:
         return named[name], plain(name) == "area", bool(re.search(_ID_WORDS, plain(name)))
 
-    # A count such as `households` names no zone, whatever its values, beside a column that is called an id.
-    likely = [name for name in credible if rank(name)[2] or not _is_numeric(ids[name])] or credible
+    likely = [name for name in credible if name in likely] or credible
     best = max(likely, key=rank)
     for name in likely:
         if rank(name) == rank(best) and (keys[name] != keys[best]).any():
@@ -155,7 +157,10 @@ def _ids_column(rows: pl.DataFrame, zones: Zones, is_layer: bool, called: str) -
                 f"In {called}, both {best} and {name} hold the zones' ids, but for different rows; "
                 f"choose with {_choose('area')}."
             )
-    return best
+    # Where the row numbers agree with it, they are the ids after all, and may tell apart zones that share a name.
+    is_named = keys[best] != OUTSIDE_KEY
+    agreeing = [name for name in numbering if (keys[name] == keys[best])[is_named].all() and is_layer]
+    return max([best, *agreeing], key=named.__getitem__)
 
 
 def _is_numeric(ids: pl.Series) -> bool:

@@ -30,8 +30,8 @@ def release(table: Source, *, min_people: int = MIN_PEOPLE, rounded: bool = True
 
     Exact rows would give the withheld ones away: a panel's size less the people shown, or a zone's arrivals less its
     departures. So counts are rounded to steps of half of `min_people` people, which leaves any difference of two
-    uncertain over the width of a whole threshold; intervals round outwards. The step doubles until it covers the
-    table's `heaviest` person, and a count of under half a step is withheld. `rounded=False` keeps the exact values.
+    uncertain over the width of a whole threshold; intervals round outwards. The step doubles until it is twice
+    the table's `heaviest` person, and a count of under half a step is withheld. `rounded=False` keeps the exact values.
     """
     require_between("min_people", min_people, 1, 10**9)
     rows = _read(table)
@@ -103,8 +103,8 @@ def _steps_of_table(table: pl.DataFrame, min_people: int) -> Array:
     rungs = 10 ** math.floor(math.log10(each)) * np.array([1, 2, 5, 10])
     step = people_step(min_people) * rungs[np.abs(np.log(rungs / each)).argmin()]
     heaviest = np.nanmax(kept["heaviest"].to_numpy(), initial=0) if "heaviest" in kept.columns else 0
-    # A person widens an interval as well as shifting it.
-    return np.full(len(table), doubled_to_cover(step, heaviest * (2 if "high" in kept.columns else 1)))
+    # Twice, since without that person the table would have had a finer step, which rounds another way.
+    return np.full(len(table), doubled_to_cover(step, 2 * heaviest))
 
 
 def _to_step(value: pl.Expr, step: pl.Expr | float) -> pl.Expr:

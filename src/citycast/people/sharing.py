@@ -90,8 +90,9 @@ def _steps(count: Any, table: pl.DataFrame, rounding: Rounding) -> Array:
         assert count.most is not None
         return np.asarray(2 * count.most[_period_of(table, panel.times(count.periods.minutes))])
     if isinstance(count, TripCount) and not isinstance(count, DepartureCount):
-        # Twice the slots of a period, to cover the ends of an interval too.
-        return np.full(len(table), rounding.step(2 * int((count.periods.of_slot == 0).sum())))
+        # A person moves the ends of an interval up to twice as far, which the allowance for moving house covers too.
+        slots = int((count.periods.of_slot == 0).sum())
+        return np.full(len(table), rounding.step(slots if panel.scaling else 2 * slots))
     # Each day adds one at most to a motif, a distance or a slot's departures.
     return np.full(len(table), _step_of_people(rounding.step(int(panel.counted.any(0).sum())), count.tally, rounding))
 

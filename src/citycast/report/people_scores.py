@@ -15,15 +15,16 @@ from citycast.report.text import CITY_LEGEND, PEOPLE_LEGEND, people_score_tables
 COVER_STEP, FEWEST_FOR_COVER = 0.05, 400
 
 
-def shared_backtest(scores: pl.DataFrame, min_people: int, trips_step: float) -> pl.DataFrame:
-    """The scores that one person cannot move far, rounded to steps that cover them. `trips_step` is a share of trips.
+def shared_backtest(scores: pl.DataFrame, min_people: int, most_trips: float) -> pl.DataFrame:
+    """The scores that one person cannot move far, rounded to steps that cover them.
 
-    One long journey moves the mean distance without bound, and in a small panel one person tips many intervals.
+    One person makes the trips of `most_trips` usual ones at most. But one long journey moves the mean distance without
+    bound, and in a small panel one person tips many intervals.
     """
     if scores.is_empty() or not is_of_enough_people(scores, min_people):
         return scores.clear()
     people = int(rounded_people(scores["people"].drop_nulls().to_numpy().min(), min_people))
-    step = share_step(people_step(min_people) / people)
+    step, trips_step = share_step(people_step(min_people) / people), share_step(most_trips / people)
     steps = {"Acc": step} | dict.fromkeys(("Trips", "ZoneCPC") if trips_step <= 0.1 else (), max(step, trips_step))
     if people >= FEWEST_FOR_COVER:
         steps |= dict.fromkeys(("FlowCover", "PresenceCover"), max(step, COVER_STEP))
@@ -51,9 +52,9 @@ def backtest_section(scores: pl.DataFrame, held_out_days: int) -> Markup:
         else f" Guessing each person's usual cell scored {percent(found['habit', 'best', 'Acc'])}."
     )
     sentences = {
-        "Trips": lambda ratio: f"Sampled futures made {ratio:.2f} times the true number of trips.",
+        "Trips": lambda ratio: f"Sampled futures made about {ratio:.2f} times the true number of trips.",
         "ZoneCPC": lambda part: (
-            f"Forecast and true flows between squares {ZONE_SIDE_CELLS} cells wide had "
+            f"Forecast and true flows between squares {ZONE_SIDE_CELLS} cells wide had about "
             f"{percent(part)} of their trips in common."
         ),
         "FlowCover": lambda part: f"The 80% intervals held the true daily flow {percent(part)} of the time.",

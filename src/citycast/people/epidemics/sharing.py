@@ -64,5 +64,6 @@ def rounded_outcomes(epidemic: Epidemic, exact: Outcomes, min_people: int) -> Ou
 
 
 def _rounded(table: pl.DataFrame, names: list[str], steps: Array) -> pl.DataFrame:
-    step = pl.Series(steps, dtype=pl.Float64)
-    return table.with_columns((table[name] / step + 0.5).floor() * step for name in names)
+    """The ends of intervals round outwards."""
+    step, offsets = pl.Series(steps, dtype=pl.Float64), {"low": 0, "high": 1 - 1e-9}
+    return table.with_columns((table[n] / step + offsets.get(n.split("_")[-1], 0.5)).floor() * step for n in names)

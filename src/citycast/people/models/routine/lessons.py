@@ -48,9 +48,9 @@ def _log_loss(network: Network, scores: torch.Tensor, *truth: Array) -> torch.Te
     being, stay, go = scores
     known = before >= 0
     slot_loss = functional.cross_entropy(being[observed], chosen[observed])
-    stay = stay[known].gather(1, before[known, None])[:, 0] + staying[known] @ network.stay_weights
+    stay = stay[known].gather(1, before[known][:, None])[:, 0] + staying[known] @ network.stay_weights
     stay_loss = functional.binary_cross_entropy_with_logits(stay, (~moved[known]).float(), reduction="sum")
-    is_origin = functional.one_hot(before[moved], CHOICES).bool() & (before[moved, None] != ELSEWHERE)
+    is_origin = functional.one_hot(before[moved], CHOICES).bool() & (before[moved][:, None] != ELSEWHERE)
     go = (go[moved] + moving[moved] @ network.move_weights).masked_fill(is_origin, IMPOSSIBLE)
     return slot_loss + (stay_loss + functional.cross_entropy(go, chosen[moved], reduction="sum")) / known.sum().clamp(
         min=1

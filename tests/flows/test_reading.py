@@ -155,7 +155,7 @@ def test_stale_data_is_refused_and_fresh_data_is_not():
     ("table", "options", "message"),
     [
         (pl.concat([TABLE, counts(seed=1)]), {}, "different counts for one area and time"),
-        (TABLE.rename({"area": "kiosk"}), {}, "no area column"),
+        (TABLE.select(time, "trips", booth=area, owner=area == "a").cast({"owner": str}), {}, "no area column"),
         (TABLE.drop("time"), {}, "no time column"),
         (TABLE.filter(time == MONDAY), {}, "a single time"),
         (TABLE.filter(time.dt.hour() == 0, time.dt.weekday() == 1), {}, "mostly 7 days apart"),

@@ -8,8 +8,9 @@ import polars as pl
 
 from citycast.arrays import Array, read_only
 from citycast.errors import InputError
-from citycast.flows import areas, silence
-from citycast.flows.clock import MINUTE, Clock, is_step, wall_microseconds
+from citycast.flows import areas, counter_faults, silence
+from citycast.flows.aggregating import added_up
+from citycast.flows.clock import MINUTE, Clock, is_step, refuse_long_periods, wall_microseconds
 from citycast.flows.count_tables import CountRows
 from citycast.flows.counts import RETIRED_AFTER_DAYS, Counts, blocks, require_size
 from citycast.space.calendars import in_zone
@@ -39,20 +40,22 @@ def arrange(rows: CountRows, zone: str | None, step_minutes: int | None, summary
     clock, steps = _clock(distinct, zone, step_minutes, summary)
     require_size(len(ids), rows.counts.width, steps)
 
-    values = np.full((len(ids), rows.counts.width, steps), np.nan, np.float32)
-    listed = np.zeros((len(ids), steps), np.uint8)
-    tally, at_odds = np.zeros(ALL_ZERO + 1, np.int64), np.zeros(steps, np.int64)
-    for first in range(0, len(area), ROWS_AT_A_TIME):
-        part = slice(first, first + ROWS_AT_A_TIME)
-        wall = wall_microseconds(times[part], missing=_NO_TIME)
-        numbers = np.stack([column[part].cast(pl.Float32).to_numpy() for column in rows.counts])
-        grid = clock.first_minute, clock.step_minutes, zone is not None
-        _place(area[part], read_only(wall), numbers, *grid, values, listed, tally, at_odds)
+    values, listed, tally, at_odds = _placed(rows, area, times, clock, (len(ids), steps), np.float32)
     _account(tally, at_odds, clock, len(ids), rows, summary)
+    counts = Counts(ids.to_frame(), tuple(rows.counts.columns), values, clock, summary=summary)
+    if not is_ours:
+        if (is_total := counter_faults.running_totals(values)).any():
+            # Registers run to ten digits, of which float32 keeps seven.
+            readings = _placed(rows, area, times, clock, (len(ids), steps), np.float64)[0][is_total]
+            values[is_total] = counter_faults.increments(readings, are_daily=clock.steps_a_day == 1)
+            names = ", ".join(np.array(counts.features)[is_total.any(0)])
+            summary.warn(f"{is_total.sum():,} series of {names} are running totals; each step gets their increase.")
+            tally[ALL_ZERO] = 1
+        _blank_faults(counts, rows)
+    if rows.parts is not None:
+        counts, listed = _of_whole_areas(counts, listed, rows.parts)
 
-    features = tuple(rows.counts.columns)
-    listed_steps = steps - (listed[:, ::-1] > 0).argmax(1)
-    counts = Counts(ids.to_frame(), features, values, clock, summary=summary, listed_steps=listed_steps)
+    counts = replace(counts, listed_steps=steps - (listed[:, ::-1] > 0).argmax(1))
     # A footer such as "Total" has no time, and is no area.
     if not (has_rows := np.asarray(listed.any(1))).all():
         counts, listed = counts.of_areas(has_rows), listed[has_rows]
@@ -62,6 +65,58 @@ def arrange(rows: CountRows, zone: str | None, step_minutes: int | None, summary
     if not is_ours:
         _blank_the_unbelievable(counts)
     return _with_next_instant(counts, distinct["time"])
+
+
+def _placed(
+    rows: CountRows, area: Array, times: pl.Series, clock: Clock, shape: tuple[int, int], dtype: type
+) -> tuple[Array, Array, Array, Array]:
+    """The values, the rows for each area and step, the tally of odd rows, and those at odds in each step."""
+    values: Array = np.full((shape[0], rows.counts.width, shape[1]), np.nan, dtype)
+    listed = np.zeros(shape, np.uint8)
+    tally, at_odds = np.zeros(ALL_ZERO + 1, np.int64), np.zeros(shape[1], np.int64)
+    precision = pl.Float32 if dtype is np.float32 else pl.Float64
+    for first in range(0, len(area), ROWS_AT_A_TIME):
+        part = slice(first, first + ROWS_AT_A_TIME)
+        wall = wall_microseconds(times[part], missing=_NO_TIME)
+        numbers = np.stack([column[part].cast(precision).to_numpy() for column in rows.counts])
+        grid = clock.first_minute, clock.step_minutes, clock.zone is not None
+        _place(area[part], read_only(wall), numbers, *grid, values, listed, tally, at_odds)
+    return values, listed, tally, at_odds
+
+
+def _blank_faults(counts: Counts, rows: CountRows) -> None:
+    # A day's crowd has no neighbouring steps to build up in.
+    ratio = counter_faults.SPIKE_RATIO * (4.0 if counts.clock.steps_a_day == 1 else 1.0)
+    if faults := counter_faults.blank_faults(counts.values, ratio):
+        area, value = faults[0]
+        name = counts.areas["area"][area]
+        name = name if rows.parts is None else rows.parts.filter(part=name)["area"][0]
+        counts.summary.warn(
+            f"Taken as missing: {len(faults):,} error codes or lone, absurd spikes, such as {value:.0f} at {name!r}."
+        )
+
+
+def _of_whole_areas(counts: Counts, listed: Array, parts: pl.DataFrame) -> tuple[Counts, Array]:
+    """Add up each area's parts, by kind if they have one. A part with small counts is left out where it is zero."""
+    parts = counts.areas.select(part="area").join(parts, on="part", maintain_order="left")
+    ids, area = areas.numbered(parts["area"])
+    of_areas = np.zeros((len(ids), counts.steps), np.uint8)
+    np.maximum.at(of_areas, area, listed)
+    is_small = np.fmin.reduce(counts.values, (1, 2)) <= SMALL_COUNT
+    # But not a busy direction whose counter is silent for the day, and which writes its zeros at night.
+    writes_zeros = (np.fmax.reduce(counts.values, 1) == 0).any(1) & ((listed > 0).mean(1) >= silence.REGULAR_SHARE)
+    np.copyto(
+        counts.values, 0, where=((listed == 0) & (of_areas[area] > 0) & (is_small & ~writes_zeros)[:, None])[:, None]
+    )
+    features, group = counts.features, area
+    if "kind" in parts.columns:
+        kinds, kind = areas.numbered(parts["kind"])
+        group = area * len(kinds) + kind
+        features = tuple(name if len(features) == 1 else f"{name} {own}" for name in kinds for own in features)
+    values = added_up(counts, group, len(ids) * len(features) // len(counts.features))
+    return replace(
+        counts, areas=ids.to_frame(), features=features, values=values.reshape(len(ids), len(features), -1)
+    ), of_areas
 
 
 def _distinct(times: pl.Series) -> pl.DataFrame:
@@ -86,6 +141,7 @@ def _clock(distinct: pl.DataFrame, zone: str | None, step: int | None, summary: 
     gaps, how_often = np.unique(np.diff(np.unique(minutes)), return_counts=True)
     if len(gaps):
         own = int(gaps[how_often.argmax()])
+        refuse_long_periods(int(gaps[how_often >= 0.1 * how_often.max()].min()), summary.source)
         # A sparse table's commonest gap may be several steps long.
         shared = int(np.gcd.reduce(gaps[how_often >= 0.1 * how_often.max()]))
         own = shared if is_step(shared) else own
@@ -164,11 +220,12 @@ def _account(tally: Array, at_odds: Array, clock: Clock, area_count: int, rows: 
     if len(odd_steps) > max(60 // clock.step_minutes, 1) and tally[AT_ODDS] > ODD_SHARE * total:
         raise InputError(
             f"{summary.source} has different counts for one area and time in {tally[AT_ODDS]:,} rows, first at "
-            f"{clock.time_of(int(odd_steps[0]))}. Add up rows that are directions or classes, or give each a column. "
+            f"{clock.time_of(int(odd_steps[0]))}. If a column holds the areas or the hour, name it with --column "
+            "area=NAME or hour=NAME; if it holds directions or classes, to be added up, with --column kind=NAME. "
             "If the rows are trips or events, count them first (citycast flows count)."
         )
     reasons = {
-        NO_AREA: "no area",
+        NO_AREA: "no area" if rows.parts is None else "no area, or a total of other rows",
         NO_TIME: "no readable time",
         STRAY: "a date far from all the others",
         OFF_STEP: f"off the step of {spelled(clock.step_minutes)}",

@@ -30,6 +30,19 @@ def step_minutes(step: Duration) -> int:
     return int(minutes)
 
 
+def too_long_a_step(source: str, period: str, evidence: str) -> InputError:
+    return InputError(
+        f"The rows of {source} are {period} ({evidence}), and citycast forecasts steps from 5 minutes to a day; "
+        "give counts by day or finer, or the single trips or events with their times."
+    )
+
+
+def refuse_long_periods(gap_minutes: int, source: str) -> None:
+    periods = {"yearly": 365, "quarterly": 89, "monthly": 28, "weekly": 7}
+    if period := next((name for name, days in periods.items() if gap_minutes >= days * MINUTES_A_DAY - 60), None):
+        raise too_long_a_step(source, period, f"mostly {spelled(gap_minutes)} apart")
+
+
 def wall_microseconds(times: pl.Series, missing: int = 0) -> Array:
     is_zoned = isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone
     wall = (times.dt.replace_time_zone(None) if is_zoned else times).to_physical()

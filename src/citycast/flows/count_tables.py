@@ -1,38 +1,28 @@
 """The door for tables of counts, long (a row for each area and time) or wide (a column for each area)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.flows import areas
-from citycast.tables.columns import find_columns, listed, missing_column, plain
-from citycast.tables.row_times import TIME_ROLES, parsed_times
-from citycast.tables.sources import Table
+from citycast.flows import column_words as said
+from citycast.flows.clock import MINUTE
+from citycast.flows.count_columns import CountColumns, hours_of_columns, require_area, require_times
+from citycast.flows.kinds import LABEL, split_rows
+from citycast.tables.columns import listed, plain
+from citycast.tables.positions import with_coordinates
+from citycast.tables.row_times import has_no_time_of_day, parsed_times
 from citycast.tables.summary import Summary
-from citycast.tables.values import BLANKS, parse_counts, parse_ids, trimmed
+from citycast.tables.values import parse_counts, parse_ids
 
-ROLES = {
-    "area": (*areas.ID_NAMES, *areas.NAME_NAMES, "id", "name"),
-    **TIME_ROLES,
-    "time": (*TIME_ROLES["time"], "start_time", "start"),
-    **{role: areas.ROLES[role] for role in ("name", "lat", "lon", "description")},
-}
-TARGETS = ("y", "target")
-"""In Nixtla's and Chronos's tables, the other columns are covariates."""
-_NOT_COUNTS = (
-    "id index unnamed0 column1 objectid year month mdate day weekday dayofweek week quarter minute holiday isholiday "
-    "weekend isweekend temperature temp humidity precipitation rain windspeed"
-)
-NOT_COUNTS = frozenset(_NOT_COUNTS.split())
-NOT_FEATURES = ("x", "low", "high", "capacity", "direction")
-"""In a wide table these may well name areas."""
-TOTALS = ("total", "grandtotal", "sum")
 WIDE_FEATURE = "count"
-SAMPLED_ROWS = 200
-_ABOUT = ("name", "lat", "lon", "description")
+SAMPLED_ROWS = 500
+FEWEST_ROWS_FOR_A_TOTAL = 10
+LARGEST_EXACT_FLOAT32 = 2**24
 # Sets the users' names of features apart from ours for the other columns.
 _MARK = "#"
 
@@ -45,132 +35,135 @@ class CountRows:
     """A column of numbers for each feature."""
     about: pl.DataFrame | None = None
     """What the table says of its areas."""
-
-
-def holds_counts(table: Table, named: Mapping[str, str] | None, features: Sequence[str] | None) -> bool:
-    """Rows with a position but no area, or with nothing that could be a count, are point events."""
-    found = find_columns(table.columns, ROLES, {role: name for role, name in (named or {}).items() if role in ROLES})
-    has_position = {"lat", "lon"} <= found.keys() or {"x", "y"} <= set(map(plain, table.columns))
-    if has_position and plain(found.get("area", "id")) == "id":
-        return bool(features) or any(plain(name) in (*TARGETS[1:], "count", "value") for name in table.columns)
-    return bool(_count_columns(table, found, features))
+    parts: pl.DataFrame | None = None
+    """Where an area has several rows for one time, `ids` name its parts, as `split_rows` gives them."""
 
 
 def read_count_rows(
-    tables: Sequence[Table],
-    named: Mapping[str, str] | None,
-    features: Sequence[str] | None,
-    date_format: str | None,
-    summary: Summary,
+    layouts: Sequence[CountColumns], by: str | None, date_format: str | None, summary: Summary
 ) -> CountRows:
     spellings: dict[str, str] = {}
-    parts = [_chosen(table, named, features, spellings, summary) for table in tables]
-    if len({"area" in part.columns for part in parts}) > 1:
+    parts = [_chosen(layout, spellings, summary) for layout in layouts]
+    if len({layout.is_wide for layout in layouts}) > 1:
         raise InputError(f"Of {summary.source}, some have an area column and some do not; give one layout.")
     times = parsed_times(parts, ("time",), date_format, summary, of_steps=True)["time"]
-    counts = pl.concat([_counts(part) for part in parts], how="diagonal_relaxed")
-    counts = _without_spare_columns(counts, is_wide="area" not in parts[0].columns, summary=summary)
-    if "area" not in parts[0].columns:
+    counts = pl.concat([_counts(part, summary) for part in parts], how="diagonal_relaxed")
+    counts = _without_spare_columns(counts, is_wide=layouts[0].is_wide, summary=summary)
+    if layouts[0].is_wide:
+        if by:
+            raise InputError(f"{summary.source} has a column for each area, and no kinds to count apart; leave by out.")
         summary.kind = "counts, a column for each area"
-        column, row = np.divmod(np.arange(counts.width * len(counts), dtype=np.uint32), max(len(counts), 1))
-        ids = pl.Series(counts.columns, dtype=pl.Enum(counts.columns)).gather(column)
-        stacked = pl.concat([values.cast(pl.Float32) for values in counts], rechunk=True)
-        return CountRows(ids, times.gather(row), stacked.to_frame(WIDE_FEATURE))
+        column, row, stacked = _stacked(counts)
+        return CountRows(
+            pl.Series(counts.columns, dtype=pl.Enum(counts.columns)).gather(column), times.gather(row), stacked
+        )
 
     summary.kind = "counts"
     about = [
-        areas.parsed_areas(part.select("area", *told).unique("area", keep="last"))
-        for part in parts
-        if (told := [role for role in _ABOUT if role in part.columns])
+        told for part, layout in zip(parts, layouts, strict=True) if (told := _about(part, layout, summary)) is not None
     ]
-    ids = parts[0]["area"] if len(parts) == 1 else pl.concat([parse_ids(part["area"]) for part in parts])
-    return CountRows(ids, times, counts, pl.concat(about, how="diagonal") if about else None)
+    keys = [part.select(name for name in part.columns if name == "area" or name.startswith(LABEL)) for part in parts]
+    if len(keys) > 1:
+        keys = [pl.concat([pl.DataFrame([parse_ids(column) for column in part]) for part in keys], how="diagonal")]
+    labels = keys[0]
+    if (hours := hours_of_columns(counts.columns)) and has_no_time_of_day(times):
+        summary.uses |= dict.fromkeys(hours, "the counts of one time of day")
+        column, row, counts = _stacked(counts[list(hours)])
+        since_midnight = pl.Series(np.array(list(hours.values()))[column] * MINUTE).cast(pl.Duration("us"))
+        labels, times = labels[row], times.gather(row) + since_midnight
+    ids, split = split_rows(labels, times, layouts[0], by, summary)
+    return CountRows(ids, times, counts, pl.concat(about, how="diagonal") if about else None, split)
 
 
-def _chosen(
-    table: Table,
-    named: Mapping[str, str] | None,
-    features: Sequence[str] | None,
-    spellings: dict[str, str],
-    summary: Summary,
-) -> pl.DataFrame:
+def _chosen(layout: CountColumns, spellings: dict[str, str], summary: Summary) -> pl.DataFrame:
     """`spellings` remembers each feature's first name, for later files that write it in another case."""
-    found = find_columns(table.columns, ROLES, named)
-    if not found.keys() & {"time", "date"}:
-        # pandas saves its index without a name.
-        if plain(table.columns[0]) not in ("column1", "unnamed0", "index", ""):
-            raise missing_column("time", table.columns, table.name)
-        found["time"] = table.columns[0]
-    if not (counted := _count_columns(table, found, features)):
+    table = layout.table
+    require_times(table, layout.time_roles)
+    if layout.is_wide:
+        require_area(layout)
+    if not layout.counts:
         raise InputError(
             f"{table.name} has no counts among {listed(table.columns)}; name them with features (--feature)."
         )
-    if "area" not in found:
-        _refuse_unnamed_areas(table, found)
-    schema = table.frame.collect_schema()
-    chosen: dict[str, str | pl.Expr] = dict(found)
+    found = {**layout.roles, **layout.time_roles, **layout.position_roles}
+    column = {name: pl.nth(position) for position, name in enumerate(table.columns)}
+    chosen: dict[str, str | pl.Expr] = {role: name for role, name in found.items() if role != "kind"}
     for role in ("area", "time"):
-        if role in found and schema[found[role]] == pl.String:
-            chosen[role] = areas.as_categories(pl.nth(table.columns.index(found[role])))
-    positions = {name: position for position, name in enumerate(table.columns)}
-    for name in counted:
-        ours = spellings.setdefault(plain(name) if "area" in found else name, name)
-        chosen[_MARK + (name if _MARK + ours in chosen else ours)] = pl.nth(positions[name])
+        if role in found and table.sample[found[role]].dtype == pl.String:
+            chosen[role] = areas.as_categories(column[found[role]])
+    if not layout.is_wide:
+        if "area" not in found:
+            chosen["area"] = pl.concat_str([column[name] for name in layout.position_roles.values()], separator=", ")
+        for name in [*(found[role] for role in ("kind", "name") if role in found), *layout.labels]:
+            chosen[LABEL + name] = areas.as_categories(column[name])
+    for name in layout.counts:
+        ours = spellings.setdefault(name if layout.is_wide else plain(name), name)
+        chosen[_MARK + (name if _MARK + ours in chosen else ours)] = column[name]
+    summary.add(layout.summary)
     summary.columns |= found
+    summary.uses |= dict.fromkeys(layout.counts, "an area's counts" if layout.is_wide else "counts")
+    summary.reasons |= layout.reasons
     return table.read(chosen, summary)
 
 
-def _count_columns(table: Table, found: Mapping[str, str], features: Sequence[str] | None) -> list[str]:
-    if features:
-        return list(
-            find_columns(table.columns, dict.fromkeys(features, ()), {name: name for name in features}).values()
-        )
-    others = [name for name in table.columns if name not in found.values() and plain(name) not in NOT_COUNTS]
-    if "area" in found:
-        others = [name for name in others if plain(name) not in NOT_FEATURES]
-        others = [name for name in others if not name.lower().endswith((" id", "_id", "_code", " code"))]
-        if {"x", "y"} <= set(map(plain, table.columns)):
-            others = [name for name in others if plain(name) != "y"]
-        others = [name for name in others if plain(name) in TARGETS] or others
-    schema = table.frame.collect_schema()
-    if texts := {name: name for name in others if schema[name] == pl.String}:
-        sample = _head(table, SAMPLED_ROWS, texts)
-        texts = {name: name for name in texts if _looks_numeric(sample[name])}
-    return [name for name in others if name in texts or schema[name].is_numeric()]
+def _about(rows: pl.DataFrame, layout: CountColumns, summary: Summary) -> pl.DataFrame | None:
+    if not (told := [role for role in areas.ROLES if role in rows.columns and role != "area"]):
+        return None
+    latest = rows.select("area", *told).unique("area", keep="last")
+    return areas.parsed_areas(with_coordinates(latest, layout.table, summary, keeps_metres=False), summary)
 
 
-def _looks_numeric(text: pl.Series) -> bool:
-    filled = trimmed(text).drop_nulls()
-    filled = filled.filter(~filled.str.to_lowercase().is_in(BLANKS))
-    is_number = filled.str.normalize("NFKC").str.contains(r"^[-+\x{2212}]?[\d.,'\x{2019} ]*\d[.,]?([eE][-+]?\d+)?$")
-    return filled.is_empty() or bool(is_number.sum() > len(filled) / 2)
-
-
-def _refuse_unnamed_areas(table: Table, found: Mapping[str, str]) -> None:
-    """A wide table has one row for each time. If times repeat, some column that we do not know holds the areas."""
-    times = {role: found[role] for role in TIME_ROLES if role in found}
-    sample = _head(table, 100_000, times)
-    if sample.n_unique() < 0.6 * len(sample):
-        raise missing_column("area", table.columns, table.name)
-
-
-def _head(table: Table, rows: int, columns: Mapping[str, str]) -> pl.DataFrame:
-    return Table(table.name, table.frame.head(rows), table.columns).read(columns, Summary())
-
-
-def _counts(rows: pl.DataFrame) -> pl.DataFrame:
+def _counts(rows: pl.DataFrame, summary: Summary) -> pl.DataFrame:
     columns = [column.alias(column.name.removeprefix(_MARK)) for column in rows if column.name.startswith(_MARK)]
-    return pl.DataFrame(parse_counts(columns))
+    return pl.DataFrame(parse_counts(columns, summary))
+
+
+def _stacked(counts: pl.DataFrame) -> tuple[Array, Array, pl.DataFrame]:
+    """Each value's column and row, and all the values as one feature."""
+    column, row = np.divmod(np.arange(counts.width * len(counts), dtype=np.uint32), max(len(counts), 1))
+    is_small = (counts.max().cast(pl.Float64).fill_null(0).fill_nan(0).to_numpy() < LARGEST_EXACT_FLOAT32).all()
+    stacked = pl.concat([values.cast(pl.Float32 if is_small else pl.Float64) for values in counts], rechunk=True)
+    return column, row, stacked.to_frame(WIDE_FEATURE)
 
 
 def _without_spare_columns(counts: pl.DataFrame, *, is_wide: bool, summary: Summary) -> pl.DataFrame:
-    """A blank column is no feature, and neither an unnamed one nor the total is an area."""
+    """A blank column is no feature, and neither an unnamed one nor a total is an area."""
     if is_wide:
-        spare = [c.name for c in counts if plain(c.name) in TOTALS or (c.name.startswith("column ") and not c.count())]
+        spare = {
+            c.name for c in counts if plain(c.name) in said.SUMS or (c.name.startswith("column ") and not c.count())
+        }
+        spare |= _sums_of_others(counts[[name for name in counts.columns if name not in spare]])
     else:
-        spare = [column.name for column in counts if not column.count()]
+        spare = {column.name for column in counts if not column.count()}
     if len(spare) == counts.width:
         return counts
-    if told := [name for name in spare if not name.startswith("column ")]:
-        summary.warn(f"Left out as {'a total' if is_wide else 'blank'}: {listed(told)}.")
+    reason = "a total" if is_wide else "blank"
+    if told := [name for name in counts.columns if name in spare and not name.startswith("column ")]:
+        summary.warn(f"Left out as {reason}: {listed(told)}.")
+    summary.uses = {name: use for name, use in summary.uses.items() if name not in spare}
+    summary.reasons |= dict.fromkeys(told, reason)
     return pl.DataFrame([column for column in counts if column.name not in spare])
+
+
+def _sums_of_others(counts: pl.DataFrame) -> set[str]:
+    """The columns that add up their neighbours to the left or right, or all the others."""
+    if counts.width < 3:
+        return set()
+    values = np.nan_to_num(counts.gather_every(max(len(counts) // SAMPLED_ROWS, 1)).to_numpy().astype(float)).clip(0)
+    sums = values.sum(0)
+    before, totals = np.append(0, sums.cumsum()), set()
+
+    def adds_up(column: int, parts: Array) -> bool:
+        own, parts = values[:, column], parts[sums[parts] > 0]
+        is_telling = len(parts) > 1 and np.count_nonzero(own) >= FEWEST_ROWS_FOR_A_TOTAL and np.ptp(own) > 0
+        return bool(is_telling and np.isclose(values[:, parts].sum(1), own).mean() > 0.95)
+
+    firsts, stops = np.searchsorted(before, before[:-1] - sums - 0.5), np.searchsorted(before, before[1:] + sums - 0.5)
+    for column, (first, stop) in enumerate(zip(firsts, stops.clip(0, len(sums)), strict=True)):
+        for start, end in ((first, column), (column + 1, stop)):
+            if abs(before[end] - before[start] - sums[column]) < 0.5 and adds_up(column, np.arange(start, end)):
+                totals.add(column)
+    rest = np.setdiff1d(np.arange(len(sums)), list(totals))
+    if adds_up(largest := rest[sums[rest].argmax()], rest[rest != largest]):
+        totals.add(largest)
+    return {counts.columns[column] for column in totals}

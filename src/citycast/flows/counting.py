@@ -8,9 +8,10 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.flows import areas, silence
-from citycast.flows.clock import MINUTE, Clock, wall_microseconds
+from citycast.flows.clock import MINUTE, Clock, refuse_long_periods, wall_microseconds
 from citycast.flows.counts import RETIRED_AFTER_DAYS, require_size
 from citycast.flows.events import Events
+from citycast.flows.kinds import require_few_kinds
 from citycast.flows.span import covered_minutes
 from citycast.space.calendars import in_zone, local_zone
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice, Zones, zones_from
@@ -18,7 +19,6 @@ from citycast.tables.durations import MINUTES_A_DAY, spelled
 from citycast.tables.summary import Summary
 
 DEFAULT_ZONES = "1km"
-MOST_KINDS = 100
 _NOUNS = {"outflow": "departure", "inflow": "arrival", "events": "event"}
 
 
@@ -98,7 +98,10 @@ def _covered_steps(times: pl.Series, step_minutes: int, zone: str | None, summar
     if not times.count():
         raise InputError(f"{summary.source} has no rows with a time; check the file.")
     minutes = wall_microseconds(times.drop_nulls()) // MINUTE
-    if step_minutes < MINUTES_A_DAY and len(minutes) > 1 and not (minutes % MINUTES_A_DAY).any():
+    are_dates = len(minutes) > 1 and not (minutes % MINUTES_A_DAY).any()
+    if are_dates and 2 < len(dates := np.unique(minutes)) < len(minutes) / 2:
+        refuse_long_periods(int(np.diff(dates).min()), summary.source)
+    if step_minutes < MINUTES_A_DAY and are_dates:
         raise InputError(f"{summary.source} has dates but no times of day; give step (--step) '1d'.")
     first, stop = covered_minutes(minutes, step_minutes)
     if stop <= first:
@@ -151,8 +154,7 @@ def _features(rows: pl.DataFrame, ends: list[str]) -> tuple[list[str], Array]:
     name = kind if ends == ["events"] else kind + " " + pl.col("feature")
     safe = pl.when(name.is_in(["area", "time"])).then(name + " events").otherwise(name)
     names, position = areas.numbered(rows.select(safe).to_series())
-    if len(names) > MOST_KINDS:
-        raise InputError(f"by gives {len(names):,} features; name a column with at most {MOST_KINDS} kinds.")
+    require_few_kinds(len(names))
     return names.to_list(), position
 
 

@@ -6,53 +6,18 @@ from dataclasses import dataclass
 import polars as pl
 
 from citycast.errors import InputError
-from citycast.flows import areas
-from citycast.tables.columns import find_columns, missing_column, plain, usual_names
-from citycast.tables.positions import POSITION_ROLES, parsed_coordinates, position_columns, with_coordinates
-from citycast.tables.row_times import TIME_ROLES, parsed_times
+from citycast.flows import column_words as said
+from citycast.flows.count_columns import require_times
+from citycast.flows.event_columns import are_trips, event_columns, event_times
+from citycast.flows.repeated_trips import hashed_id, without_repeats
+from citycast.tables.columns import missing_column
+from citycast.tables.positions import parsed_coordinates, position_columns, with_coordinates
+from citycast.tables.row_times import parsed_times
 from citycast.tables.sources import Table
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids, trimmed
 
-
-def _of_side(side: str, words: Sequence[str], other_times: str, other_ids: str) -> dict[str, list[str]]:
-    def named(*endings: str) -> list[str]:
-        return [f"{word}_{ending}" for ending in endings for word in words]
-
-    ids = ("station_id", "station_code", "station_number", "location_id", "zone_id", "stop_id", "area_id", "id")
-    return {
-        f"{side}_time": [*other_times.split(), *named("time", "datetime", "timestamp", "date"), side],
-        f"{side}_area": [*other_ids.split(), *named(*ids, "zone", "area", "community_area", "station", "stop")],
-        f"{side}_name": named("station_name", "name"),
-        f"{side}_lat": named("lat", "latitude", "station_latitude", "centroid_latitude"),
-        f"{side}_lon": named("lon", "lng", "long", "longitude", "station_longitude", "centroid_longitude"),
-        f"{side}_x": named("x"),
-        f"{side}_y": named("y"),
-    }
-
-
-ROLES = {
-    **_of_side(
-        "start",
-        ("start", "pickup", "origin", "from", "departure"),
-        "started_at tpep_pickup_datetime lpep_pickup_datetime trip_start_timestamp",
-        "PULocationID origin",
-    ),
-    **_of_side(
-        "end",
-        ("end", "dropoff", "destination", "to", "arrival"),
-        "ended_at finished_at stop_time tpep_dropoff_datetime lpep_dropoff_datetime trip_end_timestamp",
-        "DOLocationID destination",
-    ),
-    **TIME_ROLES,
-    "area": areas.ID_NAMES,
-    "name": areas.NAME_NAMES,
-    **POSITION_ROLES,
-}
 _PLACE = ("area", "name", "lat", "lon", "x", "y")
-_ORIGIN_ROLES = {f"start_{role}": ROLES[f"start_{role}"] for role in _PLACE}
-_ORIGIN_NAMES = usual_names(_ORIGIN_ROLES)
-_TOTALS = ("trips", "count", "tripcount", "flow", "inflow", "outflow", "rides")
 _PREFIXES = {"outflow": "start_", "inflow": "end_", "events": ""}
 
 
@@ -65,10 +30,6 @@ class Events:
     """Whether ids name things that open and close, as zones do not."""
 
 
-def holds_trips(columns: Sequence[str], named: Mapping[str, str] | None) -> bool:
-    return any(role in _ORIGIN_ROLES for role in named or ()) or not _ORIGIN_NAMES.isdisjoint(map(plain, columns))
-
-
 def read_events(
     tables: Sequence[Table], named: Mapping[str, str] | None, by: str | None, date_format: str | None, summary: Summary
 ) -> Events:
@@ -77,6 +38,7 @@ def read_events(
         raise InputError(f"{summary.source} mix trips with other rows; give one kind.")
     times = parsed_times(parts, ("start_time", "end_time", "time"), date_format, summary)
     rows = pl.concat([_parsed_places(part, summary) for part in parts], how="diagonal").with_columns(**times)
+    rows = without_repeats(rows, [len(part) for part in parts], summary)
     ends = {}
     for feature, prefix in _PREFIXES.items():
         place = {role: prefix + role for role in _PLACE if prefix + role in rows.columns}
@@ -87,34 +49,50 @@ def read_events(
     summary.kind = "point events" if "events" in ends else "trips"
     id_column = summary.columns.get("start_area", summary.columns.get("area", "")).lower()
     return Events(
-        ends, not any(word in id_column for word in ("zone", "location", "area", "district", "cell", "region"))
+        ends,
+        not any(
+            word in id_column
+            for word in (
+                "zone",
+                "location",
+                "area",
+                "district",
+                "cell",
+                "region",
+                "ward",
+                "beat",
+                "precinct",
+                "borough",
+                "tract",
+            )
+        ),
     )
 
 
 def _chosen(table: Table, named: Mapping[str, str] | None, by: str | None, summary: Summary) -> pl.DataFrame:
-    found = find_columns(table.columns, {**ROLES, "kind": ()}, {**(named or {}), **({"kind": by} if by else {})})
-    if not found.keys() & {"start_time", *TIME_ROLES}:
-        raise missing_column("time", table.columns, table.name)
-    if totals := [name for name in table.columns if plain(name) in _TOTALS and name not in found.values()]:
-        raise InputError(
-            f"{table.name} has a column {totals[0]!r}, so its rows are totals and not single trips or events; "
-            "add them up by area and time, and forecast that table."
-        )
-    is_trips = holds_trips(table.columns, named)
-    chosen = {"kind": found["kind"]} if by else {}
-    for prefix in ("start_", "end_") if is_trips else ("",):
-        for roles in (("area",), ("name",)):
-            if all(prefix + role in found for role in roles):
-                chosen |= {prefix + role: found[prefix + role] for role in roles}
-        chosen |= position_columns(table, found, named, summary, prefix)
-    if not chosen.keys() - {"kind"}:
-        raise missing_column("start_area" if "start_time" in found else "area", table.columns, table.name)
-    if "start_time" in found:
-        chosen["start_time" if is_trips else "time"] = found["start_time"]
-        chosen |= {role: found[role] for role in ("date", *(["end_time"] if is_trips else [])) if role in found}
-    else:
-        chosen |= {role: found[role] for role in TIME_ROLES if role in found}
-    return with_coordinates(table.read(chosen, summary), table, summary)
+    found = event_columns(table, {**(named or {}), **({"kind": by} if by else {})})
+    times = event_times(table, found)
+    require_times(table, times)
+    prefixes = ("start_", "end_") if are_trips(found) else ("",)
+    places: dict[str, str] = {}
+    for prefix in prefixes:
+        places |= {prefix + role: found[prefix + role] for role in ("area", "name") if prefix + role in found}
+        places |= position_columns(table, found, named, summary, prefix)
+    if not places:
+        choices = [name for name in table.columns if said.has(name, said.PLACE) and name not in found.values()]
+        if len(choices) != 1 or "end_time" in found:
+            raise missing_column("start_area" if "start_time" in found else "area", table.columns, table.name)
+        places["area"] = choices[0]
+    elif are_trips(found) and not any(role.startswith("start_") for role in places):
+        raise missing_column("start_area", table.columns, table.name)
+    chosen: dict[str, str | pl.Expr] = {**({"kind": found["kind"]} if by else {}), **places, **times}
+    if "trip_id" in found:
+        chosen["trip_id"] = hashed_id(pl.nth(table.columns.index(found["trip_id"])))
+        summary.columns["trip_id"] = found["trip_id"]
+    rows = table.read(chosen, summary)
+    for prefix in prefixes:
+        rows = with_coordinates(rows, table, summary, prefix)
+    return rows
 
 
 def _without_float_ending(ids: pl.Series) -> pl.Series:
@@ -129,6 +107,8 @@ def _parsed_places(rows: pl.DataFrame, summary: Summary) -> pl.DataFrame:
         role = column.name.removeprefix("start_").removeprefix("end_")
         if role in ("area", "kind"):
             parsed[column.name] = _without_float_ending(parse_ids(column))
+        elif role == "trip_id":
+            parsed[role] = column
         elif role == "name":
             parsed[column.name] = trimmed(column).replace("", None)
     for prefix in _PREFIXES.values():

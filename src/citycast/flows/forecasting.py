@@ -12,9 +12,10 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.cluster import Scheduler
 from citycast.errors import InputError, require_between
-from citycast.flows.counts import Counts
+from citycast.flows.counts import Counts, blocks
 from citycast.flows.models import CATALOGUE, DEFAULT
 from citycast.flows.models.protocol import Model, Prediction
+from citycast.flows.opening_hours import never_recorded
 from citycast.flows.reading import read, require_fresh
 from citycast.flows.spreading import predict_on
 from citycast.messages import log
@@ -142,6 +143,7 @@ def outlook(
     times = clock.real_times(first, steps, from_microsecond=past.next_microsecond if start is None else None)
     ahead = (clock.steps_at(times) - past.steps).clip(0)
     prediction = predicted(model, past, int(ahead.max()) + 1, live, scheduler)
+    prediction = _zero_when_never_recorded(prediction, past)
     area, feature = np.nonzero(live)
     table = {
         "area": past.areas["area"].gather(np.repeat(area, steps)),
@@ -155,6 +157,28 @@ def outlook(
             else pl.Series(dtype=pl.Float64).clear(len(area) * steps)
         )
     return Outlook(pl.DataFrame(table), past, retired)
+
+
+def _zero_when_never_recorded(prediction: Prediction, past: Counts) -> Prediction:
+    """A model that has only seen weekdays would give Saturday a weekday's counts."""
+    steps = past.steps + np.arange(prediction.mean.shape[2])
+    is_shut = np.concatenate(
+        [
+            never_recorded(block, past.clock, steps)
+            if np.isnan(block[:, :, -7 * past.clock.steps_a_day :]).any()
+            else np.zeros((*block.shape[:2], len(steps)), bool)
+            for block in blocks(past.values)
+        ]
+    )
+    if not is_shut.any():
+        return prediction
+    past.summary.warn(
+        f"{is_shut.any((1, 2)).sum():,} of the areas never have a count on some weekdays or at some hours, such as "
+        f"{past.clock.time_of(int(steps[is_shut.any((0, 1))][0])):%A %H:%M}; those steps are forecast as 0."
+    )
+    log.warning("%s", past.summary.warnings[-1])
+    given = {name: values for name, values in vars(prediction).items() if values is not None}
+    return Prediction(**{name: np.where(is_shut, 0, values) for name, values in given.items()})
 
 
 def predicted(model: Model, past: Counts, horizon: int, wanted: Array, scheduler: Scheduler = None) -> Prediction:

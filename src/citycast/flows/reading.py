@@ -9,21 +9,24 @@ import numpy as np
 import polars as pl
 
 from citycast.errors import InputError
-from citycast.flows import count_tables, events
+from citycast.flows import count_columns, count_tables, event_columns, events
+from citycast.flows.aggregating import in_zones
 from citycast.flows.areas import described, positions, read_areas
 from citycast.flows.arranging import arrange
 from citycast.flows.clock import Clock, step_minutes
 from citycast.flows.counting import Counted, count_events
 from citycast.flows.counts import Counts
+from citycast.flows.layouts import as_counts, refuse_totals
 from citycast.space.calendars import country_at, country_of, local_zone, weekend_of, zone_at
-from citycast.space.zones import ZoneChoice, zones_from
+from citycast.space.zones import ZoneChoice
 from citycast.tables.columns import usual_names
 from citycast.tables.durations import Duration, minutes_in, spelled
 from citycast.tables.sources import Source, Table, describe, open_tables
 from citycast.tables.summary import Summary
 
 DEFAULT_STEP = "1h"
-_HEADER_NAMES = usual_names(events.ROLES) | usual_names(count_tables.ROLES)
+_HEADER_NAMES = usual_names(event_columns.ROLES) | usual_names(count_columns.ROLES)
+_TIME_NAMES = usual_names({role: event_columns.ROLES[role] for role in ("start_time", "start_date", "time", "date")})
 
 
 def count(
@@ -61,6 +64,8 @@ def counted(
     """As `count`, with the areas' names and positions."""
     minutes = step_minutes(step)
     tables, summary = _opened(trips, columns)
+    for table in tables:
+        refuse_totals(table, columns)
     found = count_events(
         events.read_events(tables, columns, by, date_format, summary), zones, minutes, tz, None, summary
     )
@@ -85,7 +90,9 @@ def read(
     """Counts, long or wide, or trips or events to be counted as `count` does.
 
     `areas` is a table of `area` and any of `name`, `lat`, `lon` and `description`. `features` picks the columns of
-    counts. A `step` longer than a table's own adds its steps up. `country` is whose holidays apply, where the
+    counts. A `step` longer than a table's own adds its steps up, and `zones` its areas. `by` makes each kind of a
+    column a feature.
+    `country` is whose holidays apply, where the
     coordinates or the time zone do not tell. `subject` says what is counted, such as `"taxi trips"`.
     """
     known = None if areas is None else read_areas(areas)
@@ -98,16 +105,18 @@ def read(
     features = [features] if isinstance(features, str) else features
     minutes = None if step is None else step_minutes(step)
     tables, summary = _opened(source, columns)
-    is_events = by or events.holds_trips(tables[0].columns, columns)
-    if is_events or not count_tables.holds_counts(tables[0], columns, features):
+    named = {**(columns or {}), **({"kind": by} if by else {})}
+    if not (layouts := as_counts(tables, named, features)):
+        for table in tables:
+            refuse_totals(table, columns)
         minutes = minutes or step_minutes(DEFAULT_STEP)
         found = events.read_events(tables, columns, by, date_format, summary)
         counts = _from_events(count_events(found, zones, minutes, tz, known, summary), features, minutes, summary)
     else:
-        rows = count_tables.read_count_rows(tables, columns, features, date_format, summary)
+        rows = count_tables.read_count_rows(layouts, by, date_format, summary)
         counts = _from_count_rows(rows, zones, minutes, tz, known, summary)
     ids = counts.areas["area"]
-    if known is not None and not known["area"].is_in(ids.implode()).any():
+    if known is not None and zones is None and not known["area"].is_in(ids.implode()).any():
         summary.warn(f"No id of the areas table is among the counts', such as {ids[0]!r}, so it is not used.")
     summary.announce()
     return replace(counts, country=country or _country(counts), subject=subject)
@@ -125,7 +134,8 @@ def require_fresh(counts: Counts, max_age: Duration) -> None:
 
 
 def _opened(source: Source, columns: Mapping[str, str] | None) -> tuple[list[Table], Summary]:
-    tables = open_tables(source, _HEADER_NAMES | usual_names({"named": ()}, columns))
+    named = usual_names({"named": ()}, columns)
+    tables = open_tables(source, _HEADER_NAMES | named, needs=_TIME_NAMES | named)
     return tables, Summary(describe(tables))
 
 
@@ -155,14 +165,15 @@ def _from_count_rows(
     known: pl.DataFrame | None,
     summary: Summary,
 ) -> Counts:
-    """Here `zones` only lend their names and shapes to the table's ids."""
     where = positions(known) or positions(rows.about)
     zone = local_zone(rows.times.alias(summary.columns.get("time", "time")), tz, *where)
     summary.time_zone = zone or summary.time_zone
-    counts = _lengthened(arrange(rows, zone, minutes, summary, is_ours=False), minutes)
-    ids, shapes = counts.areas["area"], None if zones is None else zones_from(zones)
-    of_shapes = None if shapes is None else shapes.table(shapes.keys_of(ids))
-    return replace(counts, areas=described(ids, known, rows.about, of_shapes), zones=shapes)
+    counts = arrange(rows, zone, minutes, summary, is_ours=False)
+    if zones is None:
+        counts = replace(counts, areas=described(counts.areas["area"], known, rows.about))
+    else:
+        counts = in_zones(counts, zones, known, rows.about)
+    return _lengthened(counts, minutes)
 
 
 def _lengthened(counts: Counts, minutes: int | None) -> Counts:

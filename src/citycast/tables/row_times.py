@@ -22,7 +22,7 @@ _TIME_ROLES = {
     "timestamp_utc utc_timestamp utc_time timestamp_ms unix_time epoch period interval_start period_start "
     "hour_beginning hour_ending interval_end period_end ts",
     "date": "service_date sensing_date occurred_date local_date call_date count_date day",
-    "hour": "hour_of_day hour_day hr stunde heure hora uur",
+    "hour": "hour_of_day hour_day hr hh stunde heure hora uur",
 }
 TIME_ROLES = {role: names.split() for role, names in _TIME_ROLES.items()}
 _DATE_PARTS = {
@@ -45,14 +45,14 @@ def time_columns(table: Table, found: Mapping[str, str]) -> dict[str, str]:
     """
     chosen = {role: found[role] for role in TIME_ROLES if role in found}
     if table.sample.is_empty() or (
-        "time" in chosen and "hour" not in chosen and _kind(table, chosen["time"]) == "moment"
+        "time" in chosen and "hour" not in chosen and time_kind(table, chosen["time"]) == "moment"
     ):
         return chosen
     free = [name for name in table.columns if name not in found.values() and not _NOT_WHEN & set(words_of(name))]
-    if any(_kind(table, name) == "moment" for name in chosen.values()):
+    if any(time_kind(table, name) == "moment" for name in chosen.values()):
         return chosen
-    if not any(_kind(table, name) == "date" for name in chosen.values()):
-        kinds = {name: _kind(table, name) for name in free if not _holds_numbers(table.sample[name])}
+    if not any(time_kind(table, name) == "date" for name in chosen.values()):
+        kinds = {name: time_kind(table, name) for name in free if not _holds_numbers(table.sample[name])}
         if not chosen.keys() - {"hour"} and (moment := _the_one([name for name in kinds if kinds[name] == "moment"])):
             return {"time": moment}
         if date := _the_one([name for name in kinds if kinds[name] == "date"]):
@@ -247,7 +247,7 @@ def _holds_numbers(sample: pl.Series) -> bool:
     return not _is_text(sample) or not trimmed(sample.head(100)).str.contains(r"\d[-/. ]+\w+[-/., ]+\d").any()
 
 
-def _kind(table: Table, name: str) -> str | None:
+def time_kind(table: Table, name: str) -> str | None:
     """`moment` or `date`, where the first rows of the column are such."""
     sample = table.sample[name].drop_nulls()
     sample = sample.gather_every(max(len(sample) // 50, 1))

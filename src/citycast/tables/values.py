@@ -14,6 +14,8 @@ BLANKS = [
 MOST_WORDS_FOR_MISSING = 3
 SPREADSHEET_DIGITS = 15
 _GROUPED = r"^(0|[1-9]\d{0,2}((,\d{3})*|(\.\d{3})*))$"
+SUPPRESSED = r"(?i)^\s*(<=?|≤|(?:less|fewer) than|under|moins de|unter|weniger als|menos de|meno di)\s*(\d{1,3})\s*$"
+"""How publishers hide a small count."""
 UNREADABLE_SHARE = 0.01
 UNREADABLE_ROWS = 2
 
@@ -65,6 +67,7 @@ def parse_counts(columns: Sequence[pl.Series], summary: Summary | None = None) -
     """Numbers of things, which come whole: `1.752` and `1,752` are thousands unless some value says otherwise.
 
     The columns are judged together. A few words that stand in place of numbers, such as `closed`, mean missing.
+    A count that is hidden as `<5` is small and not missing, so it is read as the middle of its range.
     """
     texts = {n: column for n, column in enumerate(columns) if column.dtype in (pl.String, pl.Categorical, pl.Enum)}
     if not texts:
@@ -86,8 +89,16 @@ def parse_counts(columns: Sequence[pl.Series], summary: Summary | None = None) -
         words = words.clear()
     if summary and len(words):
         summary.warn(f"{as_words:,} counts are written as {' or '.join(map(repr, words))}, and are taken as missing.")
+    hidden = spellings.filter(spellings.str.contains(SUPPRESSED))
+    middles = (hidden.str.extract(SUPPRESSED, 2).cast(pl.Int64) + hidden.str.contains("[=≤]")) // 2
+    if summary and len(hidden):
+        summary.warn(
+            f"{odd.is_in(hidden.implode()).sum():,} small counts are hidden, and are taken as the middle of their "
+            f"range: {hidden[0]!r} as {middles[0]}."
+        )
     for number, column in texts.items():
         text = column.cast(pl.String).replace(words, None) if len(words) else column.cast(pl.String)
+        text = text.replace(hidden, middles.cast(pl.String)) if len(hidden) else text
         texts[number] = text.str.replace_all(r"(\d)[.,]", "$1") if is_grouped else text
     return [c if c.dtype.is_numeric() else parse_numbers(texts.get(n, c)) for n, c in enumerate(columns)]
 

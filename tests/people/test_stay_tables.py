@@ -72,3 +72,13 @@ def test_simulated_homes_are_found(small_city):
         )
         < 100
     ).mean() > 0.95
+
+
+def test_work_is_found_on_the_countrys_own_workdays():
+    hours = pl.datetime_range(datetime(2024, 5, 1), datetime(2024, 5, 28, 23), "1h", eager=True).to_frame("time")
+    by_day = pl.col("time").dt.hour().is_between(9, 16)
+    on_sundays, on_fridays = (by_day & (pl.col("time").dt.weekday() == day) for day in (7, 5))
+    cairo = hours.with_columns(
+        person=pl.lit("a"), lon=31.24, lat=pl.when(on_sundays).then(30.06).when(on_fridays).then(30.1).otherwise(30.04)
+    )
+    assert people.home_and_work(cairo)["work_lat"].round(3).to_list() == [30.06]

@@ -35,6 +35,7 @@ class Days:
     samples: p.Samples = None
     cell_m: o.CellM = None
     slot_minutes: o.SlotMinutes = None
+    towers: o.Towers = None
     tz: o.Tz = None
     country: o.Country = None
     date_format: o.DateFormat = None
@@ -47,7 +48,12 @@ class Days:
 
         if self.forecast_days is None and (self.start or self.model):
             raise InputError("--start and --model are for a forecast; add --forecast-days, such as 7.")
-        grid = {"cell_m": self.cell_m, "slot_minutes": self.slot_minutes, "country": self.country}
+        grid = {
+            "cell_m": self.cell_m,
+            "slot_minutes": self.slot_minutes,
+            "country": self.country,
+            "towers": self.towers,
+        }
         timelines = people.timelines(self.records, **o.reading(self.tz, self.date_format, self.column, **grid))
         if self.forecast_days is None:
             return timelines

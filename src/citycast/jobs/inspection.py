@@ -65,7 +65,7 @@ def _as_counts(source: Source, **options: Any) -> tuple[Summary, dict[str, str]]
     from citycast.tables.columns import listed
 
     counts = flows.read(source, **options)
-    totals = np.nansum(counts.values, (0, 2), np.float64)
+    totals = np.asarray(np.nansum(counts.values, (0, 2), np.float64))
     return counts.summary, {
         "Areas": f"{len(counts.areas):,}: {listed(counts.areas['area'].head(6).to_list(), 5)}",
         "Totals": ", ".join(f"{name} {total:,.0f}" for name, total in zip(counts.features, totals, strict=True)),

@@ -12,6 +12,7 @@ from citycast.cluster import Scheduler, workers_at
 from citycast.errors import require_between
 from citycast.jobs.people_groups import SPARE_DAYS_PER_DAY, YJMOB_FILE, forecast_groups
 from citycast.jobs.people_outputs import OPTIONAL_FILES, Choices, write_aggregates
+from citycast.jobs.people_share import outdated_files
 from citycast.jobs.people_warnings import collected_warnings
 from citycast.messages import counted, log
 from citycast.people.backtest import backtest, held_out_days
@@ -68,7 +69,7 @@ def forecast_people(
     sizes = sizes or Sizes(spare_days=SPARE_DAYS_PER_DAY * days)
     with (
         sparing(records, zones, aggregates.get("population")),
-        replacing_files(out, stale=FILES) as draft,
+        replacing_files(out, stale=[*FILES, *outdated_files(out, aggregates.get("min_people", MIN_PEOPLE))]) as draft,
         spill_folder(out) as spill,
         workers_at(scheduler, spill) as workers,
     ):

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
-from citycast.jobs.people_share import EPIDEMIC_FILES
 from citycast.messages import log
 from citycast.people.aggregates import OdCount, PresenceCount, od_matrix, what_an_interval_is
 from citycast.people.census import Population, with_choices
@@ -32,7 +31,7 @@ from citycast.space.zones import Zones
 from citycast.tables.output import replacing, table_writer, write_table
 
 COMPLETE_REPORT = "private/complete_report.html"
-OPTIONAL_FILES = (COMPLETE_REPORT, "share/od_matrix.csv", *EPIDEMIC_FILES)
+OPTIONAL_FILES = (COMPLETE_REPORT, "share/od_matrix.csv")
 FEWEST_USEFUL_ZONES = 4
 LARGEST_MATRIX_CELLS = 2_000_000
 MARGIN = 0.1

@@ -10,6 +10,7 @@ from citycast.errors import require_between
 from citycast.people.cleaning import DAY_US, MINUTE_US
 from citycast.people.records import Records, read_records
 from citycast.people.visits import visits_at_places
+from citycast.space.calendars import country_at, country_of, weekend_of
 from citycast.space.distance import metres_between
 from citycast.tables.sources import Source
 from citycast.threads import in_threads
@@ -63,14 +64,15 @@ def home_and_work(
 ) -> pl.DataFrame:
     """One row per person: `home_place`, `home_lat`, `home_lon`, and the same for `work`; null where there is none.
 
-    Home has the most time outside weekdays 08:00 to 19:00. Work has the largest product of visits within those hours
+    Home has the most time outside workdays 08:00 to 19:00. Work has the largest product of visits within those hours
     and distance from home, with at least 3 visits and 500 m to 150 km. A brief record at a place counts as a visit.
     """
     records = read_records(pings, towers=towers, tz=tz, date_format=date_format, columns=columns)
     found = _visits(records, radius_m, min_minutes, with_brief=True)
     start = records.wall_clock(np.ascontiguousarray(found["start"]))
     end = np.maximum(records.wall_clock(np.ascontiguousarray(found["end"])), start + MINUTE_US)
-    working = _working_time_until(end) - _working_time_until(start)
+    weekend = weekend_of(country_at(records.y, records.x) if records.geographic else country_of(records.zone))
+    working = _working_time_until(end, weekend) - _working_time_until(start, weekend)
     places = (
         pl.DataFrame({name: found[name] for name in ("person", "place")})
         .with_columns(x=found["place_x"], y=found["place_y"], free=end - start - working, visits=working > 0)
@@ -108,10 +110,12 @@ def _top(places: pl.DataFrame, score: pl.Expr) -> pl.DataFrame:
     return places.sort(score, descending=True, maintain_order=True).unique("person", keep="first")
 
 
-def _working_time_until(wall_us: Array) -> Array:
-    """Microseconds of weekday working hours from the Monday before 1970 to each time."""
+def _working_time_until(wall_us: Array, weekend: list[int]) -> Array:
+    """Microseconds of working hours from the Monday before 1970 to each time."""
     day, clock = np.divmod(wall_us, DAY_US)
     week, weekday = np.divmod(day + 3, 7)
     opens, closes = (hour * 60 * MINUTE_US for hour in WORKING_HOURS)
-    today = np.where(weekday < 5, np.clip(clock, opens, closes) - opens, 0)
-    return np.asarray((5 * week + np.minimum(weekday, 5)) * (closes - opens) + today)
+    is_workday = ~np.isin(np.arange(7), weekend)
+    today = np.where(is_workday[weekday], np.clip(clock, opens, closes) - opens, 0)
+    workdays = is_workday.sum() * week + np.append(0, is_workday.cumsum())[weekday]
+    return np.asarray(workdays * (closes - opens) + today)

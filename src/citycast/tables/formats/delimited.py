@@ -68,7 +68,7 @@ def _survey(file: File) -> _Survey:
     survey, quotes = _Survey(), 0
     with file.open() as stream:
         for number, lines in enumerate(_blocks_of_lines(stream)):
-            if not number and b"\0" in lines[:1000] and not lines.startswith((b"\xff\xfe", b"\xfe\xff")):
+            if not number and lines.count(b"\0", 0, 1000) > 2 and not lines.startswith((b"\xff\xfe", b"\xfe\xff")):
                 raise InputError(f"{file} is not text, nor a format that its name tells; save it as CSV or Parquet.")
             if not survey.encoding and not lines.isascii():
                 survey.encoding = encoding_of(lines, str(file))

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.flows.clock import MINUTES_A_DAY
 from citycast.flows.counts import Counts
 from citycast.space.calendars import SATURDAY, is_holiday, western_weekdays
+from citycast.tables.durations import MINUTES_A_DAY
 
 HARMONICS = np.array([1, 2, 3, 4, 6, 8])
 # Days that are unusual in most of the world, whether or not they are public holidays, as 100 * month + day.

@@ -31,6 +31,7 @@ def by_hour(name):
 LAYOUTS = {
     "an unknown name for the area": TABLE.rename({"area": "booth", "time": "when", "trips": "Passages"}),
     "a row number beside the area": TABLE.select(time, trips, id=row, route=area),
+    "steps named by their last minute": TABLE.select(area, trips, period_end=time + pl.duration(minutes=59)),
     "an id and a name": TABLE.select(trips, time, nom_compteur=area + " street", id_compteur=area),
     "an id and a position": TABLE.select(time, id=area, lat=lat, lon=11.5, volume=trips),
     "a position as text": TABLE.select(time, trips, id=area, Location=pl.format("({}, 11.5123)", lat)),
@@ -43,7 +44,12 @@ LAYOUTS = {
     "attributes": TABLE.with_columns(ward=noise, docks=area.replace_strict({"a": 9, "b": 20, "c": 9}), t2=noise / 8),
     "a kind that only changes with time": TABLE.with_columns(type=(time.dt.weekday() > 5).cast(str)),
     "wide with weather": WIDE.with_columns(
-        noise.alias("Visibility (10m)"), noise.alias("a-status"), temp_max=noise, dow=time.dt.weekday(), t=noise / 4 - 5
+        noise.alias("Visibility (10m)"),
+        noise.alias("a-status"),
+        temp_max=noise,
+        clouds_all=noise,
+        dow=time.dt.weekday(),
+        t=noise / 4 - 5,
     ),
     "wide with a sum": WIDE.select(time, "a", (pl.col("a") + pl.col("b") + pl.col("c")).alias("City"), "b", "c"),
     "wide with a subtotal": WIDE.select(time, (pl.col("a") + pl.col("b")).alias("Bridge"), "a", "b", "c"),

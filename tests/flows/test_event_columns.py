@@ -85,3 +85,12 @@ def test_monthly_events_are_refused_by_name():
     events = TRIPS.select(area=origin, date=pl.date(2024, row % 12 + 1, 1))
     with pytest.raises(InputError, match="monthly"):
         flows.count(events, step="1d")
+
+
+def test_a_blank_column_of_destinations_is_no_inflow_of_zero():
+    assert flows.count(TRIPS.with_columns(end_station_id=pl.lit(None, str))).equals(CLEAN.drop("inflow"))
+
+
+def test_dated_rows_with_an_incident_id_are_events():
+    events = TRIPS.select(incident_id=row, date=started.dt.date(), district=origin, victims=row % 3)
+    assert flows.read(events, step="1d").values.sum() == len(TRIPS)

@@ -74,7 +74,8 @@ def read_areas(source: Source) -> pl.DataFrame:
         chosen = {role: name for role, name in found.items() if role not in POSITION_ROLES}
         rows = table.read(chosen | position_columns(table, found, None, summary), summary)
         parts.append(parsed_areas(with_coordinates(rows, table, summary, keeps_metres=False), summary))
-    return pl.concat(parts, how="diagonal")
+    told = pl.concat(parts, how="diagonal")
+    return told.select(name for name in SCHEMA_WITH_METRES if name in told.columns)
 
 
 def _holds_polygons(table: Table) -> bool:

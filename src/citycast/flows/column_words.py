@@ -26,9 +26,9 @@ PLACE = _set(
     "area zone station sensor counter stop site location detector cell region district place kiosk terminal hub "
     "countline segment link ward beat precinct borough tract neighborhood neighbourhood county "
     "zaehlstelle zahlstelle standort haltestelle messstelle bezirk compteur arret gare estacion estacao parada zona "
-    "stazione locatie meetpunt telpunt 대여소 역 정류장"
+    "point emplacement stazione locatie meetpunt telpunt 대여소 역 정류장"
 )
-ID = _set("id code number no nr num key uuid guid identifier identifiant codigo numero nummer kennung 번호")
+ID = _set("id code number no nr num key pk fk uuid guid identifier identifiant codigo numero nummer kennung 번호")
 NAME = _set("name label title nom libelle nombre nome naam bezeichnung 명")
 LATITUDE, LONGITUDE = _set("lat latitude latitud"), _set("lon lng long longitude longitud")
 RECORD = _set("ride trip rental journey booking viaje recorrido event incident collision crash call record unique")
@@ -51,7 +51,7 @@ KIND = _set(
 )
 SUMS = _set("total totals grandtotal sum all both gesamt summe totale totaal")
 FILLER = _set(
-    "of the de du la is in per and local utc today number num estimated average avg mean min max daily hourly"
+    "of the de del du la is in per and local utc today number num estimated average avg mean min max daily hourly"
 )
 _WEATHER = _set(
     "weather weathersit temperature temp atemp tmin tmax tavg humidity hum precipitation precip prcp rain rainfall "
@@ -65,10 +65,12 @@ _CALENDAR = _set(
 _FLAGS = _set("status flag flags valid validity quality error imputed qc")
 _MEASURES = _set(
     "speed vmed velocidad vitesse geschwindigkeit percent percentage pct ratio duration distance length price cost "
-    "elevation altitude capacity periodo ocupacion carga cumulative"
+    "mph kph kmh elevation altitude capacity periodo ocupacion carga cumulative"
 )
 _ATTRIBUTES = _set("age fare tip injured killed severity zip zipcode postcode direction lane low high x coordinate")
-_QUALIFIERS = _set("speed point depth cover air relative feels like public school bank working functioning type all h")
+_QUALIFIERS = _set(
+    "speed point depth cover air relative feels like public school bank working functioning type code all h"
+)
 _ROW_NUMBERS = _set("id index unnamed0 column1 objectid fid rowid row instant")
 _WEATHER_UNIT = re.compile(r"(?i)[°℃℉]|[(\[]\s*(mm|cm|m/s|hpa|mj/m2|w/m2)\s*[)\]]")
 _OTHER_UNIT = re.compile(r"(?i)%|[(\[]\s*(km/h|kph|mph)\s*[)\]]")

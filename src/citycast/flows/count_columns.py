@@ -86,7 +86,8 @@ class CountColumns:
         if len(sample) < FEWEST_ROWS_TO_JUDGE or not times or not self.lies_on_steps():
             return False
         kinds = [name for name in self.labels if said.has(name, said.KIND)]
-        for parts in ([], kinds, *([name] for name in self.labels)):
+        repeated = [[name] for name in self.labels if sample[name].n_unique() < len(sample) / 2]
+        for parts in ([], kinds, *repeated):
             series = list(dict.fromkeys(where + parts))
             cells = (sample[series].n_unique() if series else 1) * sample[times].n_unique()
             distinct = sample[list(dict.fromkeys(times + series))].n_unique()
@@ -125,6 +126,9 @@ class CountColumns:
     def holds_counts(self) -> bool:
         if self.totals():
             return True
+        single = said.RECORD - {"record", "unique"}
+        if any(said.is_id(name) and said.has(name, single) for name in self.labels):
+            return False
         is_keyed = not self.position_roles or plain(self.roles.get("area", "id")) != "id"
         return bool(self.counts) and is_keyed and self.is_regular and not self.has_scattered_positions()
 
@@ -147,8 +151,9 @@ def count_columns(table: Table, named: Mapping[str, str] | None, features: Seque
     roles: dict[str, str] = {role: found[role] for role in ("area", "name", "description", "kind") if role in found}
     columns = CountColumns(table, roles, time_roles)
     for role in ("area", "name"):
-        if role in roles and role not in named and not _could_be_areas(columns, roles[role]):
-            del roles[role]
+        while role in roles and role not in named and not _could_be_areas(columns, roles[role]):
+            free.remove(roles.pop(role))
+            roles |= find_columns([name for name in free if name not in roles.values()], {role: ROLES[role]})
     if "area" in roles or len(table.columns) <= MOST_COLUMNS_TO_JUDGE:
         columns.position_roles = position_columns(table, found, named, columns.summary)
     taken = {*roles.values(), *time_roles.values(), *columns.position_roles.values(), *forced}
@@ -246,7 +251,7 @@ def _is_label(table: Table, name: str, is_number: bool) -> bool:
     if is_number:
         own = set(said.words(name))
         is_named = said.is_id(name) or own <= said.PLACE | said.KIND | said.FILLER
-        return bool(own) and is_named and len(table.columns) <= MOST_COLUMNS_TO_JUDGE and not said.names_amount(name)
+        return bool(own) and is_named and len(table.columns) <= MOST_COLUMNS_TO_JUDGE
     sample = table.sample[name]
     if not isinstance(sample.dtype, pl.String | pl.Categorical | pl.Enum) or holds_points(sample):
         return False
@@ -319,13 +324,13 @@ def _reasons_from_values(columns: CountColumns, names: Sequence[str]) -> dict[st
         values = trimmed(sample[name]).str.replace(",", ".").cast(pl.Float64, strict=False)
         if values.n_unique() > 1 and any(len(part) and (part == values).all(ignore_nulls=False) for part in calendar):
             reasons[name] = "calendar"
+        elif has_fractions[name] and has_whole_counts:
+            reasons[name] = "another measure"
         elif columns.is_wide:
             if has_fractions[name] and (
                 (values < 0).any() or said.why_no_count(name, may_be_a_place=False) == "weather"
             ):
                 reasons[name] = "another measure"
-        elif has_fractions[name] and has_whole_counts:
-            reasons[name] = "another measure"
         elif "area" in columns.roles and (values > 0).all(ignore_nulls=False):
             rows = sample[[columns.roles["area"], name]]
             if rows.n_unique() == rows[:, 0].n_unique() <= len(rows) / FEWEST_ROWS_TO_JUDGE:

@@ -46,6 +46,8 @@ def count_events(
         feature: _usable(rows, _NOUNS[feature], zones if by_position else None, times, summary)
         for feature, rows in ends.items()
     }
+    if "inflow" in ends and ends["inflow"].is_empty():
+        del ends["inflow"]
     rows = pl.concat([rows.with_columns(feature=pl.lit(feature)) for feature, rows in ends.items()], how="diagonal")
     if rows.is_empty():
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in summary.dropped.items())

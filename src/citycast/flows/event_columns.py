@@ -121,7 +121,10 @@ def _with_times(
     usual = [found[role] for role in (time, date) if role in found]
     sample = table.sample
     timed = [
-        n for n in sided if said.has(n, said.TIME) or (len(said.words(n)) == 1 and not sample[n].dtype.is_numeric())
+        n
+        for n in sided
+        if said.has(n, said.TIME)
+        or (len(set(said.words(n)) - said.RECORD - said.FILLER) == 1 and not sample[n].dtype.is_numeric())
     ]
     kinds = {name: _time_kind(table, name) for name in (*usual, *timed)}
     first = {kind: name for name, kind in reversed(kinds.items())}
@@ -165,7 +168,7 @@ def _place_role(table: Table, name: str) -> str | None:
         return "lat" if own & said.LATITUDE else "lon"
     if own & said.PLACE and not unknown & said.KIND:
         return "name" if own & said.NAME else "area"
-    return "area" if own <= {"origen", "origem", "destino"} else None
+    return "area" if own - said.ID <= {"origen", "origem", "destino"} else None
 
 
 def _tell_positions_from_ids(table: Table, found: dict[str, str], prefix: str, named: Mapping[str, str]) -> None:

@@ -69,7 +69,7 @@ def _splitting(labels: pl.DataFrame, times: pl.Series, asked: list[str]) -> list
         return asked
     kinds, rows = list(asked), labels.with_columns(time=times)
     distinct = rows.select(pl.struct("area", "time", *kinds).hash().n_unique()).item()
-    for name in sorted(others, key=lambda name: not said.has(name, said.KIND)):
+    for name in sorted(others, key=lambda name: (not said.has(name, said.KIND), not said.is_id(name))):
         if distinct >= (1 - SPLIT_SHARE) * len(rows):
             break
         more = rows.select(pl.struct("area", "time", *kinds, name).hash().n_unique()).item()

@@ -28,9 +28,8 @@ def without_repeats(rows: pl.DataFrame, file_rows: Sequence[int], summary: Summa
     has_ids = "trip_id" in rows.columns
     if not times.count() or not (has_ids or _overlap(times, edges)):
         return rows
-    start: list[str] = [name for name in ("start_area", "area") if name in rows.columns][:1] or [
-        name for name in rows.columns if name.removeprefix("start_") in ("lat", "lon", "x", "y")
-    ]
+    places = {name.removeprefix("start_"): name for name in rows.columns}
+    start = [places["area"]] if "area" in places else [places[a] for a in ("lat", "lon", "x", "y") if a in places]
     whole_row = pl.struct(pl.exclude("trip_id")).hash()
     minute = pl.col(times.name).to_physical() // MINUTE
     by_id = pl.struct("trip_id", minute, *start, *{"kind"}.intersection(rows.columns)).hash()

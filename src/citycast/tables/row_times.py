@@ -31,7 +31,7 @@ _DATE_PARTS = {
     "day": ("mdate", "day_of_month", "tag", "jour", "dia", "día", "dag", "d"),
 }
 _MINUTE = {"minute": ("mm",)}
-_STARTS = {"start", "begin", "from", "von", "beginn", "debut", "début", "inicio", "van"}
+_STARTS = {"start", "begin", "from", "von", "beginn", "debut", "début", "inicio", "van", "created", "occurred"}
 _CLOCK_WORDS = {"time", "hour", "interval", "uhrzeit", "zeit", "heure", "hora", "ora", "tijd", "klo"}
 _NOT_WHEN = {"duration", "elapsed", "travel", "wait", "peak", "max", "min", "updated", "modified", "installation"}
 _NAIVE = pl.Datetime("us")
@@ -195,6 +195,9 @@ def _beginnings(ends: pl.Series, summary: Summary) -> pl.Series:
     if gaps.is_empty():
         return ends
     summary.warn(f"{ends.name} names the end of each step; results name its beginning.")
+    # 00:14 and 00:14:59 are the last minute and second of a step that ends at 00:15.
+    if (ends.dt.minute() % 5 == 4).all():
+        ends = ends.dt.truncate("1m") + timedelta(minutes=1)
     return ends - gaps.mode().sort()[0]  # type: ignore[no-any-return]
 
 

@@ -13,9 +13,9 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows does no
 
 PROGRAM = """
 import os, numba, citycast
-from citycast import chance
+from citycast import rng
 
-chance.subkey(1, 2)
+rng.subkey(1, 2)
 print(citycast.__file__, numba.config.CACHE_DIR, sep="\\n")
 if numba.config.CACHE_DIR:
     print(os.stat(numba.config.CACHE_DIR).st_mode)

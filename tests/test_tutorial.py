@@ -7,7 +7,7 @@ import polars as pl
 from typer.testing import CliRunner
 
 from citycast.cli.main import app
-from citycast.places import model
+from citycast.places.encoder import model
 from tests.flows.models.urbangpt import tiny as tiny_flows
 from tests.places import tiny
 

@@ -10,7 +10,7 @@ import pytest
 
 from citycast import InputError, cluster, people
 from citycast.jobs.people_forecast import forecast_people
-from citycast.people.gridding import Sizes
+from citycast.people.slots.building import Sizes
 from citycast.space.zones import zones_from
 from citycast.tables.output import replacing_files, write_json, write_table
 from citycast.tables.scope import sparing

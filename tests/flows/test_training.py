@@ -1,7 +1,6 @@
 """The scripts that rebuild the shipped weights."""
 
 import sys
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -14,13 +13,8 @@ from citycast.learning.loop import Plan, train
 from tests.flows.made_up import counts
 
 
-@pytest.fixture(autouse=True)
-def _scripts(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "training")
-
-
 def test_soap_solves_a_badly_conditioned_regression():
-    from analog_optimiser import Soap
+    from training.flows.analog_optimiser import Soap
 
     torch.manual_seed(0)
     inputs = torch.randn(256, 8) * torch.logspace(-1.5, 0.5, 8) @ torch.linalg.qr(torch.randn(8, 8)).Q
@@ -35,7 +29,7 @@ def test_soap_solves_a_badly_conditioned_regression():
 
 @pytest.mark.parametrize("first_day", range(19_000, 19_007))
 def test_a_mirrored_city_keeps_its_days_off(first_day):
-    from analog_variants import mirrored
+    from training.flows.analog_variants import mirrored
 
     calendar = Calendar(1440, np.array([first_day + 3]))
     is_off, first_day, calendar = mirrored(calendar.days_off(first_day, first_day + 9)[None, None], first_day, calendar)
@@ -43,7 +37,7 @@ def test_a_mirrored_city_keeps_its_days_off(first_day):
 
 
 def test_varied_counts_stay_whole_and_missing_where_they_were():
-    import analog_variants as variants
+    from training.flows import analog_variants as variants
 
     generator = np.random.default_rng(0)
     real = generator.poisson(20, (6, 2, 14 * 24)).astype(np.float32)
@@ -61,7 +55,7 @@ def test_varied_counts_stay_whole_and_missing_where_they_were():
 
 
 def test_the_script_writes_a_model_that_forecasts(tmp_path, monkeypatch):
-    import analog
+    from training.flows import analog
 
     for name in ("chicago_rideshare", "nyc_taxi_grid"):
         (tmp_path / name).mkdir()

@@ -10,8 +10,8 @@ from polars.testing import assert_frame_equal
 
 from citycast import InputError, people
 from citycast.jobs.people_forecast import forecast_people
-from citycast.people.gridding import Sizes
 from citycast.people.models.habit import Habit
+from citycast.people.slots.building import Sizes
 from tests.loopback import kill_this_worker_once
 from tests.people.made_up import WEEK
 from tests.people.made_up_zones import crowd

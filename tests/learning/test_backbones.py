@@ -14,7 +14,7 @@ from citycast import InputError, flows, places
 from citycast.flows.models.urbangpt import model as urbangpt
 from citycast.learning import backbones
 from citycast.learning.pretrained import load_pretrained
-from citycast.places import model as places_model
+from citycast.places.encoder import model as places_model
 from tests.flows.models.urbangpt import tiny as tiny_urbangpt
 from tests.places import tiny
 

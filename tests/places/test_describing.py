@@ -2,9 +2,9 @@ import polars as pl
 import pytest
 
 from citycast import InputError
-from citycast.flows.areas import read_areas
-from citycast.places.classes import CLASSES
+from citycast.flows.reading.areas import read_areas
 from citycast.places.describing import describe
+from citycast.places.reading.classes import CLASSES
 from citycast.space.zones import zones_from
 
 

@@ -6,8 +6,8 @@ import pytest
 from citycast import InputError, places
 from citycast.places.evaluation import OPTIONS
 from tests.places import tiny
-from tests.places.test_classifying import town
-from tests.places.text import made_up
+from tests.places.classification.test_classifying import town
+from tests.places.geoparsing import made_up
 
 TOWN = town(40)
 PAIRS = pl.DataFrame({"left": range(len(TOWN)), "right": range(len(TOWN))})

@@ -7,7 +7,7 @@ import tempfile
 import numpy as np
 import torch
 
-from citycast.places.model import Model, resolve
+from citycast.places.encoder.model import Model, resolve
 
 WORDS = "the in of is a and to from we went lives near town city school cafe bank park street hospital"
 VOCABULARY = [

@@ -21,8 +21,8 @@ from tests.people.made_up import AT_WORK, WEEK
 from tests.people.made_up_zones import crowd
 from tests.people.models.mstdp.tiny import TINY
 from tests.places import tiny
-from tests.places.test_classifying import town
-from tests.places.text import made_up
+from tests.places.classification.test_classifying import town
+from tests.places.geoparsing import made_up
 
 HERE = Path(__file__).resolve().parent
 PEOPLE = {"routine": {}, "mstdp": {"preset": TINY}, "habit": {}, "last-week": {}, "markov": {}}

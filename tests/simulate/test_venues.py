@@ -2,7 +2,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from citycast import simulate
-from citycast.places.classes import CLASSES
+from citycast.places.reading.classes import CLASSES
 from citycast.space.distance import in_space
 
 

@@ -14,7 +14,7 @@ import pytest
 import shapely
 
 from citycast import InputError, flows, people
-from citycast.places.reading import read_places
+from citycast.places.reading.places import read_places
 
 LAT, LON = 40.7412, -73.9896
 FIRST = datetime(2024, 3, 12)

@@ -41,7 +41,7 @@ def count(
     column: Columns = None,
 ) -> None:
     """Count trips or events by area and time."""
-    from citycast.flows.reading import counted
+    from citycast.flows.reading.sources import counted
     from citycast.tables.output import check_table_path, write_table
 
     check_table_path(out, has_positions=False)

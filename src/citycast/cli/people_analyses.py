@@ -24,7 +24,7 @@ GeoJson = Annotated[Path | None, typer.Option(help="Also write the zones' outlin
 
 
 @dataclass
-class Days:
+class SubjectOptions:
     """The options that say which days an analysis takes."""
 
     records: o.Records
@@ -64,12 +64,14 @@ class Days:
 
 
 def _command(analyse: Callable[..., None]) -> None:
-    """Add a command that has the options of `Days` beside its own, and gets them as its first argument."""
-    records, *shared = inspect.signature(Days).parameters.values()
+    """Add a command that has the options of `SubjectOptions` beside its own, and gets them as its first argument."""
+    records, *shared = inspect.signature(SubjectOptions).parameters.values()
     own = list(inspect.signature(analyse).parameters.values())[1:]
 
     def run(**given: Any) -> None:
-        analyse(Days(**{parameter.name: given.pop(parameter.name) for parameter in (records, *shared)}), **given)
+        analyse(
+            SubjectOptions(**{parameter.name: given.pop(parameter.name) for parameter in (records, *shared)}), **given
+        )
 
     run.__signature__ = inspect.Signature([records, *own, *shared])  # type: ignore[attr-defined]
     app.command(analyse.__name__, help=analyse.__doc__)(run)
@@ -82,7 +84,7 @@ def census_choices(columns: list[str] | None, rows: list[str] | None) -> dict[st
     )
 
 
-def _write(analysis: Any, days: Days, out: Path, **options: Any) -> None:
+def _write(analysis: Any, days: SubjectOptions, out: Path, **options: Any) -> None:
     from citycast import InputError
     from citycast.jobs.people_tables import write_analysis
     from citycast.tables.output import check_table_path
@@ -98,7 +100,7 @@ def _write(analysis: Any, days: Days, out: Path, **options: Any) -> None:
 
 @_command
 def od(
-    days: Days,
+    days: SubjectOptions,
     out: o.OutTable,
     zones: p.Zones = None,
     zone_column: p.ZoneColumns = None,
@@ -120,7 +122,7 @@ def od(
 
 @_command
 def presence(
-    days: Days,
+    days: SubjectOptions,
     out: o.OutTable,
     zones: p.Zones = None,
     zone_column: p.ZoneColumns = None,
@@ -138,19 +140,19 @@ def presence(
 
 
 @_command
-def motifs(days: Days, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
+def motifs(days: SubjectOptions, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
     """Count days by the graph of their places and trips."""
     _write("motifs", days, out, release=release, min_people=min_people)
 
 
 @_command
-def distances(days: Days, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
+def distances(days: SubjectOptions, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
     """Count days by the distance travelled."""
     _write("distances", days, out, release=release, min_people=min_people)
 
 
 @_command
-def departures(days: Days, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
+def departures(days: SubjectOptions, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
     """Count trips by their time of day."""
     _write("departures", days, out, release=release, min_people=min_people)
 
@@ -161,7 +163,7 @@ def _illustrative(help: str, value: float) -> Any:
 
 @_command
 def epidemic(
-    known: Days,
+    known: SubjectOptions,
     out: o.OutFolder,
     zones: p.Zones = None,
     zone_column: p.ZoneColumns = None,

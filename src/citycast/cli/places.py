@@ -40,7 +40,7 @@ def classify(
     from citycast import places
     from citycast.jobs.places_positions import positions_of
     from citycast.messages import counted
-    from citycast.places.reading import read_places
+    from citycast.places.reading.places import read_places
     from citycast.tables.output import check_table_path, write_table
 
     out = out or Path(f"{Path(table).name.split('.')[0]}.classified.csv")
@@ -59,7 +59,7 @@ def embed(
     from citycast import places
     from citycast.jobs.places_positions import positions_of
     from citycast.messages import counted
-    from citycast.places.reading import read_places
+    from citycast.places.reading.places import read_places
     from citycast.tables.output import check_table_path, write_table
 
     check_table_path(out)

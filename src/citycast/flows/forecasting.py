@@ -13,11 +13,11 @@ from citycast.arrays import Array
 from citycast.cluster import Scheduler
 from citycast.errors import InputError, require_between
 from citycast.flows.counts import Counts, blocks
+from citycast.flows.distributing import predict_on
 from citycast.flows.models import CATALOGUE, DEFAULT
 from citycast.flows.models.protocol import Model, Prediction
-from citycast.flows.opening_hours import never_recorded
-from citycast.flows.reading import read, require_fresh
-from citycast.flows.spreading import predict_on
+from citycast.flows.reading.opening_hours import never_recorded
+from citycast.flows.reading.sources import read, require_fresh
 from citycast.messages import log
 from citycast.tables.columns import listed
 from citycast.tables.durations import Duration, spelled
@@ -30,7 +30,7 @@ ModelChoice: TypeAlias = str | Path | Model | type
 
 
 @dataclass(frozen=True)
-class Outlook:
+class AreaForecast:
     """A forecast with what it was made from."""
 
     table: pl.DataFrame
@@ -60,7 +60,9 @@ def forecast(
     found = read(counts, areas=areas, **reading)
     if max_age is not None:
         require_fresh(found, max_age)
-    return outlook(found, horizon, chosen, start, fit_first=needs_fitting(model, chosen), scheduler=scheduler).table
+    return area_forecast(
+        found, horizon, chosen, start, fit_first=needs_fitting(model, chosen), scheduler=scheduler
+    ).table
 
 
 def fit(
@@ -106,7 +108,7 @@ def needs_fitting(choice: ModelChoice, model: Model) -> bool:
     return not is_made and not getattr(model, "is_ready", False)
 
 
-def outlook(
+def area_forecast(
     counts: Counts,
     horizon: int | Duration,
     model: Model,
@@ -114,7 +116,7 @@ def outlook(
     *,
     fit_first: bool,
     scheduler: Scheduler = None,
-) -> Outlook:
+) -> AreaForecast:
     clock, steps = counts.clock, counts.clock.horizon(horizon)
     first = counts.steps if start is None else clock.step_beginning(start, "start")
     if first < 1 or first - counts.steps + steps > clock.most_steps_ahead:
@@ -156,7 +158,7 @@ def outlook(
             if values is not None
             else pl.Series(dtype=pl.Float64).clear(len(area) * steps)
         )
-    return Outlook(pl.DataFrame(table), past, retired)
+    return AreaForecast(pl.DataFrame(table), past, retired)
 
 
 def _zero_when_never_recorded(prediction: Prediction, past: Counts) -> Prediction:

@@ -11,10 +11,10 @@ import polars as pl
 
 from citycast import flows
 from citycast.cluster import Scheduler
-from citycast.flows import evaluation
-from citycast.flows.forecasting import HORIZON, needs_fitting, outlook
+from citycast.flows.forecasting import HORIZON, area_forecast, needs_fitting
 from citycast.flows.models import CATALOGUE, DEFAULT, SIMPLE_RULES
-from citycast.flows.reading import require_fresh
+from citycast.flows.reading.sources import require_fresh
+from citycast.flows.scoring import evaluation
 from citycast.messages import log
 from citycast.report.flows import flows_report
 from citycast.report.flows_text import flows_backtest
@@ -53,7 +53,7 @@ def forecast_flows(
         if max_age is not None:
             require_fresh(counts, max_age)
         unfitted = copy.deepcopy(chosen) if needs_fitting(model, chosen) else None
-        found = outlook(counts, horizon, chosen, start, fit_first=unfitted is not None, scheduler=scheduler)
+        found = area_forecast(counts, horizon, chosen, start, fit_first=unfitted is not None, scheduler=scheduler)
         if Path(model).is_dir() and model not in CATALOGUE.classes:
             counts.summary.warn("If the saved model was fitted on these last days, the backtest flatters it.")
             log.warning("%s", counts.summary.warnings[-1])

@@ -42,7 +42,7 @@ def inspect(source: Source, part: str | None = None, **options: Any) -> list[Rea
 
 
 def _as_records(source: Source, **options: Any) -> tuple[Summary, dict[str, str]]:
-    from citycast.people.records import read_records
+    from citycast.people.reading.records import read_records
     from citycast.space.calendars import country_at, country_of
 
     records = read_records(source, **options)
@@ -77,7 +77,7 @@ def _as_counts(source: Source, **options: Any) -> tuple[Summary, dict[str, str]]
 
 
 def _as_places(source: Source, **options: Any) -> tuple[Summary, dict[str, str]]:
-    from citycast.places.reading import read_places
+    from citycast.places.reading.places import read_places
 
     places = read_places(source, **options)
     types = f"{places.type.drop_nulls().n_unique():,}, on {counted(places.type.count(), 'row')}"

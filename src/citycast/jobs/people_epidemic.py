@@ -5,9 +5,9 @@ from pathlib import Path
 from citycast.errors import require_between
 from citycast.jobs.people_share import EPIDEMIC_FILES, outdated_files
 from citycast.messages import log
+from citycast.people.analysis.rounding import MIN_PEOPLE
 from citycast.people.epidemics.outcomes import Epidemic, Outcomes
 from citycast.people.epidemics.sharing import rounded_outcomes, why_private
-from citycast.people.rounding import MIN_PEOPLE
 from citycast.report.parts import write_page
 from citycast.report.people_epidemic import epidemic_page, outcome_rows
 from citycast.report.text import aligned

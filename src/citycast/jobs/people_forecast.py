@@ -15,15 +15,15 @@ from citycast.jobs.people_outputs import OPTIONAL_FILES, Choices, write_aggregat
 from citycast.jobs.people_share import outdated_files
 from citycast.jobs.people_warnings import collected_warnings
 from citycast.messages import counted, log
-from citycast.people.backtest import backtest, held_out_days
-from citycast.people.census import read_population
+from citycast.people.analysis.panel import MAX_SAMPLES
+from citycast.people.analysis.periods import periods_of
+from citycast.people.analysis.population import read_population
+from citycast.people.analysis.privacy import MIN_PEOPLE
+from citycast.people.analysis.zoning import Zoning
 from citycast.people.forecasting import DAYS_AHEAD, ModelChoice, is_unfitted, past_of, require_days
-from citycast.people.gridding import Sizes, grouped_timelines
 from citycast.people.models import CATALOGUE, DEFAULT
-from citycast.people.panel import MAX_SAMPLES
-from citycast.people.periods import periods_of
-from citycast.people.privacy import MIN_PEOPLE
-from citycast.people.zoning import Zoning
+from citycast.people.scoring.backtest import backtest, held_out_days
+from citycast.people.slots.building import Sizes, grouped_timelines
 from citycast.report.parts import percent
 from citycast.report.text import people_backtest
 from citycast.space.zones import ZoneChoice

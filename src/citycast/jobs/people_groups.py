@@ -13,14 +13,14 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.jobs.people_outputs import Choices
-from citycast.people import layouts
-from citycast.people.crowd import Crowd, Group, roster_of
+from citycast.people.analysis.crowd import Crowd, Group, roster_of
+from citycast.people.analysis.panel import announce_silent, futures_for
+from citycast.people.analysis.zoning import Zoning
 from citycast.people.forecasting import Forecast, announce_unknown, known_people
-from citycast.people.gridding import Groups
 from citycast.people.models.protocol import Model
-from citycast.people.panel import announce_silent, futures_for
-from citycast.people.timeline import Timelines
-from citycast.people.zoning import Zoning
+from citycast.people.reading import formats
+from citycast.people.slots.building import Groups
+from citycast.people.slots.timelines import Timelines
 from citycast.space.zones import Zones
 from citycast.tables.output import table_writer
 
@@ -83,7 +83,7 @@ def forecast_groups(
             del made
     is_active, home_keys, observed = map(np.concatenate, zip(*people, strict=True))
     announce_unknown(groups.people - len(is_active))
-    layouts.announce_left_out(groups.hidden_rows - yjmob_rows)
+    formats.announce_left_out(groups.hidden_rows - yjmob_rows)
     announce_silent(is_active)
     counted = np.broadcast_to(is_active[:, None], (len(is_active), days))
     panel = (past, past.date_of(past.days), counted, futures, True)

@@ -10,20 +10,20 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.messages import log
-from citycast.people.aggregates import OdCount, PresenceCount, od_matrix, what_an_interval_is
-from citycast.people.census import Population, with_choices
-from citycast.people.census_parts import RowChoice
-from citycast.people.coarsening import RELEASED_SHARE, finest_release, released_share
-from citycast.people.crowd import Crowd
-from citycast.people.panel import Panel
-from citycast.people.patterns import DistanceCount, MotifCount, TripCount
-from citycast.people.periods import periods_of
-from citycast.people.recent import beside, recent_crowd
-from citycast.people.rounding import MIN_PEOPLE, Rounding, doubled_to_cover, people_step, under
-from citycast.people.sharing import Released, bounded_flows, released, scaling_note
-from citycast.people.timeline import SILENT_DAYS
-from citycast.people.weights import scaled
-from citycast.people.zoning import Zoning
+from citycast.people.analysis.aggregates import OdCount, PresenceCount, od_matrix, what_an_interval_is
+from citycast.people.analysis.coarsening import RELEASED_SHARE, finest_release, released_share
+from citycast.people.analysis.crowd import Crowd
+from citycast.people.analysis.panel import Panel
+from citycast.people.analysis.patterns import DistanceCount, MotifCount, TripCount
+from citycast.people.analysis.periods import periods_of
+from citycast.people.analysis.population import Population, with_choices
+from citycast.people.analysis.population_parts import RowChoice
+from citycast.people.analysis.recent import beside, recent_crowd
+from citycast.people.analysis.rounding import MIN_PEOPLE, Rounding, doubled_to_cover, people_step, under
+from citycast.people.analysis.sharing import Released, bounded_flows, released, scaling_note
+from citycast.people.analysis.weights import scaled
+from citycast.people.analysis.zoning import Zoning
+from citycast.people.slots.timelines import SILENT_DAYS
 from citycast.report.parts import number, write_page
 from citycast.report.people_forecast import CityTables, Setting, forecast_page, withheld_page
 from citycast.report.people_scores import shared_backtest

@@ -6,15 +6,22 @@ from typing import Any, Literal
 
 from citycast.errors import require_between
 from citycast.jobs.people_outputs import write_notes
-from citycast.people.aggregates import PERIOD, OdCount, PresenceCount, od_matrix, what_a_trip_is, what_an_interval_is
-from citycast.people.census import Population, with_choices
-from citycast.people.census_parts import RowChoice
-from citycast.people.panel import Subject, announced_panel, filled_share
-from citycast.people.patterns import DepartureCount, DistanceCount, MotifCount
-from citycast.people.rounding import MIN_PEOPLE, Rounding, people_step, under
-from citycast.people.sharing import bounded_flows, released, scaling_note
-from citycast.people.weights import scaled
-from citycast.people.zoning import Zoning
+from citycast.people.analysis.aggregates import (
+    PERIOD,
+    OdCount,
+    PresenceCount,
+    od_matrix,
+    what_a_trip_is,
+    what_an_interval_is,
+)
+from citycast.people.analysis.panel import Subject, announced_panel, filled_share
+from citycast.people.analysis.patterns import DepartureCount, DistanceCount, MotifCount
+from citycast.people.analysis.population import Population, with_choices
+from citycast.people.analysis.population_parts import RowChoice
+from citycast.people.analysis.rounding import MIN_PEOPLE, Rounding, people_step, under
+from citycast.people.analysis.sharing import bounded_flows, released, scaling_note
+from citycast.people.analysis.weights import scaled
+from citycast.people.analysis.zoning import Zoning
 from citycast.report.parts import percent
 from citycast.space.zones import ZoneChoice
 from citycast.tables.output import write_table

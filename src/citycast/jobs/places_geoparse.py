@@ -8,9 +8,9 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.messages import counted
-from citycast.places.text.corpus import read_texts
-from citycast.places.text.gazetteers import open_gazetteer
-from citycast.places.text.geoparsing import geoparse
+from citycast.places.geoparsing.corpus import read_texts
+from citycast.places.geoparsing.gazetteers import open_gazetteer
+from citycast.places.geoparsing.geoparsing import geoparse
 from citycast.report.parts import write_page
 from citycast.report.places import geoparse_report
 from citycast.tables.output import check_table_path, write_table

@@ -9,7 +9,7 @@ import polars as pl
 from citycast.jobs.places_positions import positions_of
 from citycast.messages import counted
 from citycast.places.matching import match
-from citycast.places.reading import read_places
+from citycast.places.reading.places import read_places
 from citycast.tables.output import check_table_path, write_table
 
 

@@ -1,6 +1,6 @@
 """What the writer needs to know of the positions in a table of places."""
 
-from citycast.places.reading import Places
+from citycast.places.reading.places import Places
 from citycast.tables.geometry import DEGREES
 from citycast.tables.shapes import Positions
 

@@ -13,10 +13,10 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError, require_between
 from citycast.messages import counted, log
-from citycast.people import layouts
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.models.protocol import Model, Prediction
-from citycast.people.timeline import Timelines
+from citycast.people.reading import formats
+from citycast.people.slots.timelines import Timelines
 from citycast.space.calendars import in_zone
 from citycast.tables.times import parse_times
 
@@ -77,20 +77,20 @@ class Forecast:
         if hidden is None:
             raise InputError("Only records read from YJMob's layout (uid,d,t,x,y) can be written back in it.")
         rows = self.yjmob_rows(hidden if len(hidden) else None)
-        layouts.announce_left_out(len(hidden) - len(rows))
+        formats.announce_left_out(len(hidden) - len(rows))
         return rows
 
     def yjmob_rows(self, hidden: pl.DataFrame | None) -> pl.DataFrame:
         minutes = self.past.slot_minutes
         if hidden is None:
             end = self.start + timedelta(days=self.days)
-            times = pl.datetime_range(self.start, end, f"{layouts.YJMOB_SLOT_MINUTES}m", closed="left", eager=True)
+            times = pl.datetime_range(self.start, end, f"{formats.YJMOB_SLOT_MINUTES}m", closed="left", eager=True)
             hidden = self.past.people.to_frame("person").join(
                 times.to_frame("time"), how="cross", maintain_order="left_right"
             )
         slots = hidden.with_columns(slot=pl.col("time").dt.truncate(f"{minutes}m"))
         rows = slots.join(self.best().rename({"time": "slot"}), on=["person", "slot"], maintain_order="left")
-        return layouts.as_yjmob(rows, self.past.yjmob_sunday)
+        return formats.as_yjmob(rows, self.past.yjmob_sunday)
 
     def _checked(self, cells: Array) -> Array:
         cells, shape = np.asarray(cells), (len(self.past.people), self.days, self.past.slots)

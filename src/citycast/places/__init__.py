@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from citycast.places.classifying import classify
+    from citycast.places.classification.classifying import classify
     from citycast.places.describing import describe
-    from citycast.places.embedding import embed
+    from citycast.places.encoder.embedding import embed
+    from citycast.places.encoder.model import Model, load
     from citycast.places.evaluation import evaluate
     from citycast.places.fitting import fit
+    from citycast.places.geoparsing.geoparsing import geoparse
     from citycast.places.matching import match
-    from citycast.places.model import Model, load
-    from citycast.places.text.geoparsing import geoparse
 
 __all__ = ["Model", "classify", "describe", "embed", "evaluate", "fit", "geoparse", "load", "match"]
 

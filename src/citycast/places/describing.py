@@ -7,8 +7,8 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.messages import counted, log
-from citycast.places.classes import CLASSES
-from citycast.places.reading import read_places
+from citycast.places.reading.classes import CLASSES
+from citycast.places.reading.places import read_places
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice, zones_from
 from citycast.tables.columns import plain
 from citycast.tables.sources import Source

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from citycast.errors import InputError, require_between
-from citycast.places.classifying import NEIGHBOURS, probabilities
+from citycast.places.classification.classifying import NEIGHBOURS, probabilities
+from citycast.places.encoder.model import ModelChoice, resolve
+from citycast.places.geoparsing.corpus import Corpus, read_corpus
+from citycast.places.geoparsing.gazetteers import GazetteerChoice, open_gazetteer
+from citycast.places.geoparsing.geoparsing import geoparse
+from citycast.places.geoparsing.scores import RANKS, Score, agreement, link_scores, span_scores
 from citycast.places.matching import match
 from citycast.places.matching.scores import RECALL_AT, match_scores, ranking_scores
-from citycast.places.model import ModelChoice, resolve
-from citycast.places.reading import read_places
-from citycast.places.text.corpus import Corpus, read_corpus
-from citycast.places.text.gazetteers import GazetteerChoice, open_gazetteer
-from citycast.places.text.geoparsing import geoparse
-from citycast.places.text.scores import RANKS, Score, agreement, link_scores, span_scores
+from citycast.places.reading.places import read_places
 from citycast.tables.columns import find_columns, missing_column
 from citycast.tables.sources import Source, open_tables
 from citycast.tables.summary import Summary

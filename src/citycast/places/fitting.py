@@ -6,15 +6,15 @@ from pathlib import Path
 
 from citycast.errors import InputError, require_between
 from citycast.learning.loop import Plan
-from citycast.places import spabert
-from citycast.places.model import Model, ModelChoice, resolve
-from citycast.places.reading import read_places
-from citycast.places.text import geolm
-from citycast.places.text.corpus import Corpus, read_corpus
-from citycast.places.text.gazetteer import Gazetteer
-from citycast.places.text.gazetteers import GazetteerChoice, open_gazetteer
-from citycast.places.text.generated import Writer
-from citycast.places.text.ranker_training import GENERATED_TEXTS, generated_lessons, lessons_of, train_ranker
+from citycast.places.classification import spabert
+from citycast.places.encoder.model import Model, ModelChoice, resolve
+from citycast.places.geoparsing import geolm
+from citycast.places.geoparsing.corpus import Corpus, read_corpus
+from citycast.places.geoparsing.gazetteer import Gazetteer
+from citycast.places.geoparsing.gazetteers import GazetteerChoice, open_gazetteer
+from citycast.places.geoparsing.generated import Writer
+from citycast.places.geoparsing.ranker_training import GENERATED_TEXTS, generated_lessons, lessons_of, train_ranker
+from citycast.places.reading.places import read_places
 from citycast.tables.sources import Source
 
 MINUTES = 10

@@ -6,8 +6,8 @@ from markupsafe import Markup
 
 from citycast.arrays import Array
 from citycast.flows.counts import Counts
-from citycast.flows.forecasting import Outlook
-from citycast.flows.scores import METRICS
+from citycast.flows.forecasting import AreaForecast
+from citycast.flows.scoring.metrics import METRICS
 from citycast.report import parts
 from citycast.report.charts import Line, line_chart
 from citycast.report.flows_text import LEGEND, overall
@@ -19,12 +19,12 @@ MOST_MAP_FRAMES = 56
 REPORTING_SHARE = 0.9
 
 
-def flows_report(outlook: Outlook, scores: pl.DataFrame, verdict: str, *, banner: str | None = None) -> str:
-    past = outlook.past
-    table = outlook.table.with_columns(pl.col("time").dt.replace_time_zone(None))
+def flows_report(area_forecast: AreaForecast, scores: pl.DataFrame, verdict: str, *, banner: str | None = None) -> str:
+    past = area_forecast.past
+    table = area_forecast.table.with_columns(pl.col("time").dt.replace_time_zone(None))
     # Both passes of a repeated hour have one forecast, and one place on the wall clock.
     charted = table.unique(["area", "feature", "time"], maintain_order=True) if past.clock.zone else table
-    steps = outlook.table["time"].n_unique()
+    steps = area_forecast.table["time"].n_unique()
     shown = max(min(7 * past.clock.steps_a_day, 6 * steps), 2 * steps, 56)
     recent = past.between(past.steps - shown, past.steps)
     totals = dict(table.group_by("feature").agg(pl.col("mean").sum()).rows())
@@ -46,7 +46,7 @@ def flows_report(outlook: Outlook, scores: pl.DataFrame, verdict: str, *, banner
         _busiest(recent, features[0], by_feature[features[0]]),
         *_maps(past, by_feature),
         _backtest(scores, verdict),
-        _data(outlook),
+        _data(area_forecast),
         banner=banner,
     )
 
@@ -147,8 +147,8 @@ def _backtest(scores: pl.DataFrame, verdict: str) -> Markup:
     )
 
 
-def _data(outlook: Outlook) -> Markup:
-    past = outlook.past
+def _data(area_forecast: AreaForecast) -> Markup:
+    past = area_forecast.past
     summary, clock = past.summary, past.clock
     facts = [
         f"{summary.rows:,} rows of {summary.kind}, from {clock.time_of(0):%Y-%m-%d %H:%M} to "

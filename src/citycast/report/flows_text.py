@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from citycast.flows.scores import LARGE_COUNT, METRICS
+from citycast.flows.scoring.metrics import LARGE_COUNT, METRICS
 from citycast.report.text import aligned
 
 STEPS_SHOWN = 8

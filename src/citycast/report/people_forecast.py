@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import polars as pl
 from markupsafe import Markup
 
-from citycast.people.motif_shapes import MOST_PLACES
+from citycast.people.analysis.motif_shapes import MOST_PLACES
 from citycast.report.charts import Line, bars, line_chart
 from citycast.report.graphs import motif_cards
 from citycast.report.maps import Atlas, area_map, flow_map

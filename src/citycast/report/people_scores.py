@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from citycast.people.city_scores import ZONE_SIDE_CELLS
-from citycast.people.rounding import MIN_PEOPLE, people_step, rounded_people, share_step
+from citycast.people.analysis.rounding import MIN_PEOPLE, people_step, rounded_people, share_step
+from citycast.people.scoring.city_metrics import ZONE_SIDE_CELLS
 from citycast.report.charts import Line, bars, line_chart
 from citycast.report.parts import bullets, note, page, percent, section, side_by_side, table, write_page
 from citycast.report.text import CITY_LEGEND, PEOPLE_LEGEND, people_score_tables

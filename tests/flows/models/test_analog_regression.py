@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import city_total
-from citycast.flows.models.analog.regression import findings, ridge, surprises, usual
-from citycast.flows.models.analog.regression.surprises import CITY, OWN, PEERS, SIBLING, SOURCES
+from citycast.flows.models.analog.regression import features, residuals, ridge, seasonal
+from citycast.flows.models.analog.regression.residuals import CITY, OWN, PEERS, SIBLING, SOURCES
 
 SEEDS = st.integers(0, 1000)
 DAYS, DAY = 28, 24
@@ -29,7 +29,7 @@ def test_means_equal_weighted_means_of_the_other_days(seed, days):
     generator = np.random.default_rng(seed)
     roots, trust = generator.uniform(0.5, 1, (2, days, 2)).astype("f4")
     is_off, day = generator.integers(2, size=days), np.arange(days)
-    means = usual._means_of_other_days(roots.ravel(), trust.ravel(), 2, is_off).reshape(4, days, 2)
+    means = seasonal._means_of_other_days(roots.ravel(), trust.ravel(), 2, is_off).reshape(4, days, 2)
 
     def mean(weights, prior, pull=0.15):
         return (weights @ (trust * roots) + pull * prior) / (weights @ trust + pull)
@@ -38,16 +38,18 @@ def test_means_equal_weighted_means_of_the_other_days(seed, days):
         is_like = (day != d) & (is_off == is_off[d])
         of_kind = mean(is_like, mean(day != d, 0, pull=0))
         like_days_since = (is_like & (day < d))[::-1].cumsum()[::-1] - 1.0
-        assert means[usual.KIND, d] == pytest.approx(of_kind, rel=1e-4)
-        assert means[usual.WEEKDAY, d] == pytest.approx(mean(is_like & (day % 7 == d % 7), of_kind), rel=1e-4)
-        assert means[usual.LATEST, d] == pytest.approx(mean(is_like * (day < d) * 0.6**like_days_since, of_kind), 1e-4)
+        assert means[seasonal.KIND, d] == pytest.approx(of_kind, rel=1e-4)
+        assert means[seasonal.WEEKDAY, d] == pytest.approx(mean(is_like & (day % 7 == d % 7), of_kind), rel=1e-4)
+        assert means[seasonal.LATEST, d] == pytest.approx(
+            mean(is_like * (day < d) * 0.6**like_days_since, of_kind), 1e-4
+        )
 
 
 @given(SEEDS, st.integers(1, 20))
 def test_surprises_equal_plain_slices(seed, steps):
     roots, expected = np.random.default_rng(seed).uniform(0.5, 9, (2, steps))
-    found = np.empty((surprises.SPANS, steps))
-    surprises.measure(roots, expected, 2, found)
+    found = np.empty((residuals.SPANS, steps))
+    residuals.measure(roots, expected, 2, found)
     for (k, span), t in zip(enumerate((1, 3, 12, 6)), (0, steps // 2, steps - 1, steps - 1), strict=True):
         within = slice(max(t + 1 - span, 0), t + 1)
         size = (expected[within] ** 2).sum() + 0.3 * (expected**2).mean() + 0.3
@@ -56,8 +58,8 @@ def test_surprises_equal_plain_slices(seed, steps):
 
 def regressed(counts, ahead=range(12), calendar=None):
     history = np.concatenate([counts, city_total(counts := np.asarray(counts, "f4"))], dtype="f4")
-    found = findings.regress(history, 1440 * 20_000, np.array(ahead), calendar or Calendar(60))
-    return findings.Findings(*(part.reshape(*history.shape[:2], *part.shape[1:]) for part in found))
+    found = features.regress(history, 1440 * 20_000, np.array(ahead), calendar or Calendar(60))
+    return features.Findings(*(part.reshape(*history.shape[:2], *part.shape[1:]) for part in found))
 
 
 def drawn(log_rates):

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from citycast import people, simulate
 from citycast.learning.weights import weights_of
-from citycast.people.evaluation import run_trial
 from citycast.people.models.routine import Routine
 from citycast.people.models.routine.city import City
 from citycast.people.models.routine.features import _smooth
 from citycast.people.models.routine.memory import CHOICES
 from citycast.people.models.routine.network import Batch, calendar_of
-from citycast.people.scores import trips_in
+from citycast.people.scoring.evaluation import run_trial
+from citycast.people.slots.trips import trips_in
 from tests.people.made_up import AT_HOME, AT_WORK, WEEK, diary, letters
 
 

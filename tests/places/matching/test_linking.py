@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from citycast import InputError, simulate
-from citycast.places import embedding
+from citycast.places.encoder import embedding
 from citycast.places.matching import linking, ranker
 from citycast.places.matching.scores import match_scores
 from citycast.space.distance import METRES_PER_DEGREE

@@ -8,12 +8,12 @@ from scipy.spatial.distance import cdist
 
 from citycast import simulate
 from citycast.places.matching import alignment, blocking, ranker
-from citycast.places.matching.evidence import NO_RIVAL, Evidence, rivalry
+from citycast.places.matching.features import NO_RIVAL, Evidence, rivalry
 from citycast.places.matching.pool import Pool
 from citycast.places.matching.scores import match_scores, ranking_scores
-from citycast.places.matching.wording import words_of
-from citycast.places.reading import read_places
-from training.match_sources import two_sources
+from citycast.places.matching.tokens import words_of
+from citycast.places.reading.places import read_places
+from training.places.match_sources import two_sources
 
 CITY = simulate.city(people=1, days=1)
 

@@ -7,7 +7,7 @@ import math
 
 from numba import njit
 
-from citycast.chance import uniform
+from citycast.rng import uniform
 
 LARGEST_INVERTED_MEAN = 14
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from citycast.arrays import Array
 from citycast.messages import progress
-from citycast.people.panel import Panel, Visits
-from citycast.people.weights import carried
-from citycast.people.zoning import Zoning, packed
+from citycast.people.analysis.panel import Panel, Visits
+from citycast.people.analysis.weights import carried
+from citycast.people.analysis.zoning import Zoning, packed
 
 WEEK = 7
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError
+from citycast.people.analysis.accumulator import INTERVAL
 from citycast.people.epidemics.scenarios import Scenario
 from citycast.people.epidemics.seir import I, R
-from citycast.people.tally import INTERVAL
 from citycast.space.zones import Zones
 
 BASELINE = "baseline"

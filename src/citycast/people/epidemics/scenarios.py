@@ -9,7 +9,7 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError, require_between
-from citycast.people.zoning import Zoning
+from citycast.people.analysis.zoning import Zoning
 from citycast.space.zones import OUTSIDE, OUTSIDE_KEY
 from citycast.tables.columns import listed
 from citycast.tables.times import parse_times

@@ -6,9 +6,9 @@ import numpy as np
 from numba import njit
 
 from citycast.arrays import Array
-from citycast.chance import subkey
 from citycast.people.epidemics.draws import binomial
 from citycast.people.epidemics.mixing import Matrices
+from citycast.rng import subkey
 
 S, E, I, R = range(4)  # noqa: E741 - the compartments' own names
 _NOBODY = 1e-6

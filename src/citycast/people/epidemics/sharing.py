@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.people.analysis.rounding import people_step, rounded_people, step_of_residents
 from citycast.people.epidemics.outcomes import BASELINE, COMPARTMENTS, Epidemic, Outcomes
-from citycast.people.rounding import people_step, rounded_people, step_of_residents
 
 CITY_STEP, ZONE_STEP = 1 / 8, 1
 """The coarsest that a step gets, as a share of its figure; halving leaves it over half of that."""

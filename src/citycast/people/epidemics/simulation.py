@@ -9,18 +9,18 @@ import polars as pl
 from numba import config
 
 from citycast.arrays import Array
-from citycast.chance import subkey
 from citycast.errors import InputError, require_between
 from citycast.messages import log, progress
-from citycast.people.census import Census, Population, read_population, residents_by_zone, with_choices
-from citycast.people.census_parts import RowChoice
+from citycast.people.analysis.panel import Subject, announced_panel
+from citycast.people.analysis.population import Census, Population, read_population, residents_by_zone, with_choices
+from citycast.people.analysis.population_parts import RowChoice
+from citycast.people.analysis.weights import carried
+from citycast.people.analysis.zoning import Zoning
 from citycast.people.epidemics.mixing import WEEK, matrices_of, repeated_days
 from citycast.people.epidemics.outcomes import BASELINE, Epidemic
 from citycast.people.epidemics.scenarios import Scenario
 from citycast.people.epidemics.seir import Course, run_lanes
-from citycast.people.panel import Subject, announced_panel
-from citycast.people.weights import carried
-from citycast.people.zoning import Zoning
+from citycast.rng import subkey
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice
 from citycast.threads import in_threads
 

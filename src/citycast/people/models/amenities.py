@@ -8,7 +8,7 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
 from citycast.tables.columns import listed
 from citycast.tables.sources import Source, open_tables
 from citycast.tables.summary import Summary

@@ -5,8 +5,8 @@ from numba import njit
 
 from citycast.arrays import Array
 from citycast.people.models.rule import Replay, Rule
-from citycast.people.own_places import own_places
-from citycast.people.timeline import Timelines
+from citycast.people.slots.own_places import own_places
+from citycast.people.slots.timelines import Timelines
 from citycast.threads import in_threads
 
 

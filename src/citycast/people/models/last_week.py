@@ -4,7 +4,7 @@ import numpy as np
 
 from citycast.people.models.habit import Habit
 from citycast.people.models.rule import Replay, Rule
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
 
 WEEKS_SAMPLED = 3
 

@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 
 from citycast.arrays import Array
-from citycast.chance import day_keys, uniform
 from citycast.people.models.rule import Rule
-from citycast.people.own_places import own_places
-from citycast.people.timeline import Timelines
+from citycast.people.slots.own_places import own_places
+from citycast.people.slots.timelines import Timelines
+from citycast.rng import day_keys, uniform
 from citycast.threads import in_threads
 
 

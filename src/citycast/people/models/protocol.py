@@ -3,7 +3,7 @@
 from typing import Protocol, runtime_checkable
 
 from citycast.arrays import Array
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
 
 
 class Prediction(Protocol):
@@ -14,7 +14,7 @@ class Prediction(Protocol):
         ...
 
     def sample(self, seed: int) -> Array:
-        """One coherent future for everyone. `citycast.chance.day_keys` keys the draws by seed, person and day."""
+        """One coherent future for everyone. `citycast.rng.day_keys` keys the draws by seed, person and day."""
         ...
 
 

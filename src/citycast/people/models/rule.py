@@ -8,9 +8,9 @@ import numpy as np
 from numba import njit
 
 from citycast.arrays import Array
-from citycast.chance import day_keys, uniform
 from citycast.learning.folders import SavedModel
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
+from citycast.rng import day_keys, uniform
 
 
 class Rule:

@@ -8,7 +8,7 @@ from numba import njit
 from citycast.arrays import Array
 from citycast.places.matching.alignment import LONGEST_WORD, align, likeness
 from citycast.places.matching.lexicon import FILLER, NUMBER, PLAIN, SITE, TRADE, WAY
-from citycast.places.matching.wording import MAX_WORDS, Wording
+from citycast.places.matching.tokens import MAX_WORDS, Wording
 
 # The columns that describe a pair.
 SHARED_WEIGHT, RAREST_SHARED, FEWEST_PLACES, FEWEST_NAMES_NEARBY, SHARED_IS_LOCAL = range(5)

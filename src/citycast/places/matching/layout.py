@@ -6,10 +6,10 @@ from scipy.special import pdtrc
 
 from citycast.arrays import Array
 from citycast.messages import counted, log
-from citycast.places.matching.evidence import USUAL_GAP_M
+from citycast.places.matching.features import USUAL_GAP_M
 from citycast.places.matching.pool import usable_rows
-from citycast.places.matching.wording import squeezed, words_of
-from citycast.places.reading import Places
+from citycast.places.matching.tokens import squeezed, words_of
+from citycast.places.reading.places import Places
 from citycast.space.distance import EARTH_RADIUS_M
 
 MAX_NAMESAKES, MAX_PAIRS, TRIALS = 50, 2000, 1500

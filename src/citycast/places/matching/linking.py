@@ -12,10 +12,10 @@ from citycast.errors import InputError, require_between
 from citycast.messages import counted, log
 from citycast.places.matching import ranker
 from citycast.places.matching.blocking import candidates
-from citycast.places.matching.evidence import Evidence
+from citycast.places.matching.features import Evidence
 from citycast.places.matching.layout import common_positions
 from citycast.places.matching.pool import Pool, usable_rows
-from citycast.places.reading import Places, read_places
+from citycast.places.reading.places import Places, read_places
 from citycast.tables.sources import Source
 
 METHODS = ("ranker", "cosine")
@@ -107,7 +107,7 @@ def cosines(tables: tuple[Places, Places], rows: Array, model: Any, **context: i
     alike = np.empty(len(rows), np.float32)
     if not len(rows):
         return alike
-    from citycast.places.embedding import vectors
+    from citycast.places.encoder.embedding import vectors
 
     sides = []
     for table, chosen in zip(tables, rows.T, strict=True):

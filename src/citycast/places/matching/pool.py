@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
-from citycast.places.matching.wording import Wording, squeezed, wording_of, words_of
-from citycast.places.reading import Places
+from citycast.places.matching.tokens import Wording, squeezed, wording_of, words_of
+from citycast.places.reading.places import Places
 from citycast.space.distance import in_space
 
 

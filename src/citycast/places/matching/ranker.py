@@ -10,7 +10,7 @@ import numpy as np
 from citycast.arrays import Array
 from citycast.learning.folders import SavedModel
 from citycast.messages import progress
-from citycast.places.matching.evidence import (
+from citycast.places.matching.features import (
     NO_RIVAL,
     USUAL_GAPS,
     Evidence,

@@ -8,7 +8,7 @@ from torch.nn import functional
 from citycast import flows
 from citycast.flows.models.urbangpt.encoder import Encoder, GatedLayer
 from citycast.flows.models.urbangpt.intervals import USUAL_MARGINS, distribution
-from citycast.flows.models.urbangpt.lessons import Lessons, alike, split
+from citycast.flows.models.urbangpt.training_data import Lessons, alike, split
 from citycast.flows.models.urbangpt.windows import Series, Truth, Windows, forecast_loss
 from tests.flows.made_up import counts
 

@@ -7,7 +7,7 @@ import pytest
 from citycast import flows
 from citycast.flows.models.urbangpt.examples import batches
 from citycast.flows.models.urbangpt.instructions import MOST_DESCRIPTION_TOKENS
-from citycast.flows.models.urbangpt.lessons import Lessons
+from citycast.flows.models.urbangpt.training_data import Lessons
 from citycast.flows.models.urbangpt.windows import Windows
 from tests.flows.models.urbangpt import tiny
 

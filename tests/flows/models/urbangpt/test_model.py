@@ -8,14 +8,14 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from benchmarks.urbangpt_speed import generated
+from benchmarks.flows.urbangpt_speed import generated
 from citycast import InputError, flows
 from citycast.cli.main import app
-from citycast.flows.models.urbangpt import backbone, model, rehearsal, tuning
+from citycast.flows.models.urbangpt import backbone, head_fitting, model, tuning
 from citycast.flows.models.urbangpt.examples import batches
-from citycast.flows.models.urbangpt.lessons import Lessons
 from citycast.flows.models.urbangpt.model import UrbanGPT
 from citycast.flows.models.urbangpt.network import Head, States
+from citycast.flows.models.urbangpt.training_data import Lessons
 from citycast.flows.models.urbangpt.windows import Windows, forecast_loss
 from citycast.learning.device import one_core
 from citycast.learning.folders import SavedModel
@@ -112,8 +112,8 @@ def test_the_head_learns_what_only_the_answers_state_tells():
     drawn, seen = examples(chosen, tiny.city(1)), []
     for batch in (next(drawn) for _ in range(30)):
         hours = torch.tensor([lesson.windows.origins[0] % 24 for lesson in batch.lessons])
-        seen.append(rehearsal.Seen(batch, States(batch.encoded, torch.eye(64)[hours])))
-    _, outcome = rehearsal.fit_head(Head(64), chosen.encoder, seen, [], None)
+        seen.append(head_fitting.Seen(batch, States(batch.encoded, torch.eye(64)[hours])))
+    _, outcome = head_fitting.fit_head(Head(64), chosen.encoder, seen, [], None)
     assert outcome.best_loss < 0.8 * outcome.first_loss
 
 

@@ -2,19 +2,18 @@
 
 import sys
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 import torch
 
-from benchmarks import flows_tables
-from benchmarks.flows_baselines import BASELINES, shared
+from benchmarks.flows import tables
+from benchmarks.flows.baselines import BASELINES, shared
 from citycast import flows
 from citycast.flows.models.urbangpt import model, pretraining
 from tests.flows.made_up import counts
-from training import urbangpt_sets
+from training.flows import urbangpt_sets
 
 TAXI = "nyc_taxi_manhattan"
 
@@ -38,9 +37,7 @@ def test_held_out_areas_test_periods_and_chicago_are_not_trained_on(data):
 
 
 def test_the_script_writes_a_model_that_forecasts(data, monkeypatch):
-    monkeypatch.syspath_prepend(Path(urbangpt_sets.__file__).parent)
-    monkeypatch.setitem(sys.modules, "urbangpt_sets", urbangpt_sets)
-    from training import urbangpt
+    from training.flows import urbangpt
 
     monkeypatch.setattr(torch, "set_flush_denormal", lambda on: None)
     monkeypatch.setattr(urbangpt.logging, "basicConfig", lambda **options: None)
@@ -63,13 +60,13 @@ def test_a_baseline_learns_and_forecasts_new_areas(name, monkeypatch):
 
 
 def test_the_tables_hold_each_rows_own_error_on_its_own_areas(data):
-    panels = [flows_tables.PANELS[0], flows_tables.PANELS[5]]
-    rows = {"last value": flows_tables.Row("last-value"), "LSTM": flows_tables.Row("ST-LSTM")}
-    printed = flows_tables.report(flows_tables.Trial({TAXI: data / TAXI}, baseline_steps=1, origins=1), rows, panels)
+    panels = [tables.PANELS[0], tables.PANELS[5]]
+    rows = {"last value": tables.Row("last-value"), "LSTM": tables.Row("ST-LSTM")}
+    printed = tables.report(tables.Trial({TAXI: data / TAXI}, baseline_steps=1, origins=1), rows, panels)
     zero_shot, supervised = printed.split("Supervised")
     found = urbangpt_sets.read(data / TAXI)
     first = found.clock.step_beginning("2020-01-01", "start")
-    origin = first + flows_tables.rolling_origins(found.between(first, first + 14 * 24), 12, 1, 1)[0]
+    origin = first + tables.rolling_origins(found.between(first, first + 14 * 24), 12, 1, 1)[0]
     for table, areas in ((zero_shot, ["100", "120"]), (supervised, ["4", "50"])):
         values = found.values[found.areas["area"].is_in(areas).to_numpy(), 0]
         error = np.abs(values[:, origin : origin + 12] - values[:, origin - 1, None]).mean()

@@ -5,9 +5,9 @@ import sys
 import pytest
 import torch
 
-from benchmarks import people_tables
-from benchmarks.people_baselines import BASELINES, agran
-from benchmarks.people_baselines.shared import Context, SlotNetwork
+from benchmarks.people import tables
+from benchmarks.people.baselines import BASELINES, agran
+from benchmarks.people.baselines.shared import Context, SlotNetwork
 from citycast import people
 from citycast.people.models.mstdp.chains import ABSENT
 from citycast.people.models.mstdp.windows import Corpus
@@ -32,7 +32,7 @@ def few(small_timelines):
 def test_a_kept_baseline_forecasts_the_same_for_strangers_too(name, few, small_timelines, tmp_path):
     model, more = fitted(name, few), small_timelines.at_most(9)
     model.save(tmp_path)
-    first, second = (people.forecast(more, days=2, model=m) for m in (model, people_tables.load_kept(tmp_path)))
+    first, second = (people.forecast(more, days=2, model=m) for m in (model, tables.load_kept(tmp_path)))
     assert first.best().equals(second.best())
     assert first.sample(1).equals(second.sample(1))
 
@@ -72,7 +72,7 @@ def test_the_tables_train_a_model_once_and_refuse_another_runs_folder(tmp_path, 
     def run(*options):
         arguments = [tmp_path / "records.parquet", "--keep", tmp_path / "kept", "--only", "mstdp-h", "habit", *options]
         monkeypatch.setattr(sys, "argv", ["people_tables", *map(str, arguments)])
-        people_tables.main()
+        tables.main()
         return capsys.readouterr().out
 
     first = run("--minutes", 0.002)

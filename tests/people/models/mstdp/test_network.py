@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks import mstdp_plain
+from benchmarks.people import mstdp_plain
 from citycast import people
-from citycast.chance import day_keys
 from citycast.people.models.mstdp.chains import ABSENT
 from citycast.people.models.mstdp.rollout import choose, roll_out
 from citycast.people.models.mstdp.windows import Corpus
+from citycast.rng import day_keys
 from tests.people.models.mstdp.tiny import TINY
 
 

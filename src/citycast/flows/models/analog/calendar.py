@@ -14,7 +14,7 @@ from citycast.space.calendars import SATURDAY, is_holiday, western_weekdays
 from citycast.tables.durations import MINUTES_A_DAY
 
 HARMONICS = np.array([1, 2, 3, 4, 6, 8])
-# Days that are unusual in most of the world, whether or not they are public holidays, as 100 * month + day.
+# StepDays that are unusual in most of the world, whether or not they are public holidays, as 100 * month + day.
 YEAR_END = ((1224,), (1225,), (1226, 1227, 1228, 1229, 1230, 102), (1231,), (101,))
 
 DAY_FEATURES = 3 + 3 + 7 + len(YEAR_END)

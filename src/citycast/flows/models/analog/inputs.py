@@ -9,7 +9,7 @@ import torch
 
 from citycast.arrays import Array
 from citycast.flows.models.analog.calendar import Calendar
-from citycast.flows.models.analog.regression.findings import Findings, regress
+from citycast.flows.models.analog.regression.features import Findings, regress
 
 PAST_DAYS = 56
 LEVEL_DAYS = 28

@@ -15,7 +15,7 @@ from citycast.flows.counts import Counts
 from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import city_total, history_steps, past_days_in, read, stack
 from citycast.flows.models.analog.network import Network
-from citycast.flows.models.analog.regression.findings import regress
+from citycast.flows.models.analog.regression.features import regress
 from citycast.flows.models.protocol import QUANTILES, Job, Prediction
 from citycast.learning.device import best_device, one_core, side_by_side
 from citycast.learning.folders import SavedModel

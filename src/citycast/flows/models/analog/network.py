@@ -19,8 +19,8 @@ from torch.nn import functional
 
 from citycast.flows.models.analog.calendar import MOMENT_FEATURES, PAIR_FEATURES
 from citycast.flows.models.analog.inputs import AROUND, LAST_STEPS, LONG_DAYS, RECENT_STEPS, RECENT_WINDOWS, Inputs
-from citycast.flows.models.analog.regression.findings import HAS_USUAL, HINTS, STEP_TRAITS, TRAITS
-from citycast.flows.models.analog.regression.surprises import SOURCES
+from citycast.flows.models.analog.regression.features import HAS_USUAL, HINTS, STEP_TRAITS, TRAITS
+from citycast.flows.models.analog.regression.residuals import SOURCES
 
 HEADS = 4
 DAY_WIDTH = 32

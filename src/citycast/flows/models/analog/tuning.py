@@ -8,8 +8,8 @@ import torch
 from citycast.flows.counts import Counts
 from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import past_days_in
-from citycast.flows.models.analog.lessons import Lesson, Source, draw_ahead, loss
 from citycast.flows.models.analog.network import Network
+from citycast.flows.models.analog.training_data import Lesson, Source, draw_ahead, loss
 from citycast.learning.device import one_core
 from citycast.learning.loop import Plan, train
 from citycast.messages import log

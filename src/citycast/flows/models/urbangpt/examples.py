@@ -11,7 +11,7 @@ import torch
 
 from citycast.flows.models.urbangpt.encoder import Encoder
 from citycast.flows.models.urbangpt.instructions import Instruction, Writer
-from citycast.flows.models.urbangpt.lessons import Lesson, Lessons, stacked
+from citycast.flows.models.urbangpt.training_data import Lesson, Lessons, stacked
 from citycast.flows.models.urbangpt.windows import Series, Truth
 
 EXAMPLES_A_BATCH, BATCHES_SORTED = 8, 6

@@ -18,9 +18,9 @@ from citycast.flows.models.urbangpt.encoder import Encoder
 from citycast.flows.models.urbangpt.examples import batches
 from citycast.flows.models.urbangpt.instructions import Writer
 from citycast.flows.models.urbangpt.intervals import USUAL_MARGINS, distribution, margins_of
-from citycast.flows.models.urbangpt.lessons import Lessons, split, stacked
 from citycast.flows.models.urbangpt.network import Network
 from citycast.flows.models.urbangpt.pretraining import pretrain
+from citycast.flows.models.urbangpt.training_data import Lessons, split, stacked
 from citycast.flows.models.urbangpt.tuning import instruction_tune
 from citycast.flows.models.urbangpt.windows import STEPS, Series, Windows, feature_groups
 from citycast.learning.backbones import absolute, pinned

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from citycast.flows.models.urbangpt.encoder import Encoder
-from citycast.flows.models.urbangpt.lessons import Lesson, Lessons, stacked
+from citycast.flows.models.urbangpt.training_data import Lesson, Lessons, stacked
 from citycast.flows.models.urbangpt.windows import forecast_loss
 from citycast.learning.loop import Outcome, Plan, train
 

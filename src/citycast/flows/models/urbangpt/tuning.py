@@ -10,9 +10,9 @@ from torch import nn
 
 from citycast.flows.models.urbangpt.encoder import WIDTH, Encoder
 from citycast.flows.models.urbangpt.examples import Batch, within
+from citycast.flows.models.urbangpt.head_fitting import Seen, fit_head, fit_history_layer, ridge
 from citycast.flows.models.urbangpt.instructions import ADDED_TOKENS
 from citycast.flows.models.urbangpt.network import Network, States
-from citycast.flows.models.urbangpt.rehearsal import Seen, fit_head, fit_history_layer, ridge
 from citycast.flows.models.urbangpt.windows import forecast_loss
 from citycast.learning.loop import Outcome, Plan, train
 from citycast.messages import log

@@ -24,7 +24,7 @@ from citycast.people.models.mstdp.rollout import Rollout
 from citycast.people.models.mstdp.settings import Settings, chosen_settings
 from citycast.people.models.mstdp.vocabulary import Vocabulary
 from citycast.people.models.mstdp.windows import Corpus
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
 from citycast.space.grid import Grid
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice, zones_from
 from citycast.tables.sources import Source

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from citycast.arrays import Array
-from citycast.chance import day_keys, uniforms
 from citycast.learning.device import side_by_side
 from citycast.messages import log, progress
 from citycast.people.models.mstdp.chains import ABSENT, Chains, couple, fill_day
@@ -15,7 +14,8 @@ from citycast.people.models.mstdp.network import Encoded, Network
 from citycast.people.models.mstdp.transformers import Decoding
 from citycast.people.models.mstdp.vocabulary import Vocabulary
 from citycast.people.models.mstdp.windows import latest_weeks
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
+from citycast.rng import day_keys, uniforms
 
 PEOPLE_AT_ONCE = 512
 KEPT_SLOTS = 2**26

@@ -11,7 +11,7 @@ from citycast.errors import InputError
 from citycast.learning.loop import Plan
 from citycast.people.models.mstdp.chains import ABSENT
 from citycast.people.models.mstdp.vocabulary import Vocabulary
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
 from citycast.space.grid import NO_CELL
 
 WEEK = 7

@@ -6,7 +6,6 @@ import numpy as np
 from numba import njit
 
 from citycast.arrays import Array
-from citycast.chance import subkey, uniform
 from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE, NEW, PLACES, place_of
 from citycast.people.models.routine.moves import (
     MOVE_FEATURES,
@@ -18,6 +17,7 @@ from citycast.people.models.routine.moves import (
     set_out,
     wake,
 )
+from citycast.rng import subkey, uniform
 from citycast.space.grid import cell_at
 
 SCORE_STEP = 0.1

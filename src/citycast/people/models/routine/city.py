@@ -8,8 +8,8 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.people.models.amenities import Amenities
-from citycast.people.scores import trips_in
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
+from citycast.people.slots.trips import trips_in
 
 FEWEST_VISITORS = 16
 """Cells that fewer people went to are not kept, so that a saved model holds nobody's own places."""

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from citycast.arrays import Array
-from citycast.people.own_places import own_places
+from citycast.people.slots.own_places import own_places
 from citycast.space.distance import east_of, local_scale
 from citycast.space.grid import NO_CELL, centre_of
 

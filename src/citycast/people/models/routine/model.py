@@ -13,11 +13,11 @@ from citycast.learning.weights import load_weights, weights_of
 from citycast.messages import log
 from citycast.people.models.amenities import Amenities
 from citycast.people.models.routine.city import City
-from citycast.people.models.routine.lessons import Lessons
 from citycast.people.models.routine.network import Network
-from citycast.people.models.routine.outlook import Outlook
-from citycast.people.scores import trips_in
-from citycast.people.timeline import Timelines
+from citycast.people.models.routine.prediction import RoutinePrediction
+from citycast.people.models.routine.training_data import Lessons
+from citycast.people.slots.timelines import Timelines
+from citycast.people.slots.trips import trips_in
 from citycast.tables.sources import Source
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -97,8 +97,8 @@ class Routine:
             calm = replace(calm, unrest=float(np.clip(calm.unrest + shortfall / TRIPS_PER_UNREST, -1, 1)))
         self.city = replace(self.city, unrest=usual + (calm.unrest - usual) * true / (true + PRIOR_TRIPS))
 
-    def predict(self, past: Timelines, days: int) -> Outlook:
-        return Outlook(self.network.to(best_device()), self.city, past, days)
+    def predict(self, past: Timelines, days: int) -> RoutinePrediction:
+        return RoutinePrediction(self.network.to(best_device()), self.city, past, days)
 
     def save(self, folder: str | Path) -> None:
         arrays = {**weights_of(self.network), "city.cells": self.city.cells, "city.pull": self.city.pull}

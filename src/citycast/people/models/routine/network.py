@@ -14,7 +14,7 @@ from citycast.learning.weights import load_weights, weights_of
 from citycast.people.models.routine.features import CONTEXT, SHARES, TRAITS, describe
 from citycast.people.models.routine.memory import CHOICES, ELSEWHERE, MEMORY
 from citycast.people.models.routine.moves import MOVE_FEATURES, STAY_FEATURES
-from citycast.people.timeline import Timelines
+from citycast.people.slots.timelines import Timelines
 from citycast.space.calendars import SUNDAY, western_weekdays
 
 WIDTHS = (48, 32)

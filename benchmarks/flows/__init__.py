@@ -1,0 +1,1 @@
+"""Measurements of `flows`. Each script takes its data as an argument."""

@@ -1,0 +1,1 @@
+"""Measurements of `people`. Each script takes its data as an argument."""

@@ -1,0 +1,60 @@
+"""`routine` against days of history, and on thinned records. Forecasts are of the last 30% of the days."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.people.sets import read_timelines, records_parser
+from citycast import people
+from citycast.people.scoring.evaluation import FITTED_SHARE, run_trial
+from citycast.people.slots.trips import trips_in
+from citycast.report.text import aligned
+
+HISTORIES = (1, 3, 7, 14, 21, 42)
+SAMPLES = 16
+
+
+def accuracy_by_history(timelines, first):
+    """Next-day accuracy with the shipped weights, on the same slots of the same people for every length."""
+    lengths = [days for days in HISTORIES if days <= first]
+    right, slots = {name: np.zeros(len(lengths)) for name in ("routine", "habit")}, 0
+    for origin in range(first, timelines.covered_days):
+        known = timelines.take(timelines.observed[:, origin - 1].any(1))
+        slots += known.observed[:, origin].sum()
+        for column, days in enumerate(lengths):
+            is_recent = (np.arange(known.days) >= origin - days)[:, None]
+            past = replace(known, observed=known.observed & is_recent).refilled()
+            for name in right:
+                cells = people.forecast(past, days=1, model=name, start=known.date_of(origin)).best_cells[0]
+                right[name][column] += (cells[:, 0] == known.cells[:, origin])[known.observed[:, origin]].sum()
+    rows = [[name, *(f"{share:.3f}" for share in counts / slots)] for name, counts in right.items()]
+    return aligned([["days of history", *map(str, lengths)], *rows])
+
+
+def trips_when_thinned(timelines, first, density):
+    """Trips of the last week as shares of those in the full timelines, when slots are hidden at random."""
+    origin, rows = timelines.covered_days - 7, [["observed slots", "filled timelines", "sampled weeks", "best guess"]]
+    chances = np.random.default_rng(0).random(timelines.observed.shape)
+    for kept in (1, density / timelines.observed.mean()):
+        thin = replace(timelines, observed=timelines.observed & (chances < kept)).refilled()
+        trial = run_trial(thin, people.fit(thin.before(first)), [origin], 7, SAMPLES)
+        futures = ([trial.best.truth], [pair.guess for pair in trial.samples], [trial.best.guess])
+        counts = [np.mean([len(trips_in(cells, trial.best.whole)[0]) for cells in group]) for group in futures]
+        true = len(trips_in(timelines.cells[:, origin : origin + 7], trial.best.whole)[0])
+        rows.append([f"{thin.observed.mean():.0%}", *(f"{count / true:.2f}" for count in counts)])
+    return aligned(rows)
+
+
+def main():
+    parser = records_parser(__doc__)
+    parser.add_argument("--thin-to", type=float, help="the share of slots to leave observed")
+    arguments = parser.parse_args()
+    timelines = read_timelines(arguments)
+    first = int(timelines.covered_days * FITTED_SHARE)
+    print(accuracy_by_history(timelines, first))
+    if arguments.thin_to:
+        print(f"\n{trips_when_thinned(timelines, first, arguments.thin_to)}")
+
+
+if __name__ == "__main__":
+    main()

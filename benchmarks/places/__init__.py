@@ -1,0 +1,1 @@
+"""Measurements of `places`. Each script takes its data as an argument."""

@@ -1,0 +1,1 @@
+"""How close a forecast of areas comes to what happened."""

@@ -1,0 +1,1 @@
+"""From timelines or a forecast to flows, presence and patterns, scaled up and safe to share."""

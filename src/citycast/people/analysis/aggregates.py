@@ -1,0 +1,231 @@
+"""Trips between zones, and people in them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from citycast.arrays import Array
+from citycast.errors import InputError
+from citycast.messages import log
+from citycast.people.analysis.accumulator import INTERVAL, Accumulator
+from citycast.people.analysis.panel import Panel, Recipe, Subject, Visits, announced_panel
+from citycast.people.analysis.periods import NO_PERIOD, Periods, periods_of
+from citycast.people.analysis.population import Population, with_choices
+from citycast.people.analysis.population_parts import RowChoice
+from citycast.people.analysis.weights import scaled
+from citycast.people.analysis.zoning import Zoning, packed
+from citycast.space.zones import ZoneChoice
+
+PERIOD = "day"
+TRIPS_SWING, PRESENCE_SWING = 0.1, 0.03
+"""See `Accumulator.result`. `benchmarks/people/interval_coverage.py` checks them."""
+ROWS_AT_A_TIME = 2_000_000
+MAX_MATRIX_CELLS, MAX_PRESENCE_ROWS = 25_000_000, 100_000_000
+
+
+def od(
+    subject: Subject,
+    zones: ZoneChoice = None,
+    *,
+    period: str = PERIOD,
+    population: Population = None,
+    population_columns: Mapping[str, str] | None = None,
+    population_rows: RowChoice | None = None,
+    samples: int | None = None,
+) -> pl.DataFrame:
+    """Origin-destination flows of a forecast or of timelines, by time, origin and destination.
+
+    A trip is a change of cell between two slots of one day, and departs in the first. It may stay within a zone; a
+    place in no zone is `outside`. With no `zones`, each cell is one. `period` is `slot`, `day`, `all`, a length such as
+    `3h`, or bands of hours such as `7-10,16-19`.
+
+    The columns are `origin`, `destination`, `time` (the period's start), `trips`, and the distinct `people` who make
+    them. A pair with no trips has no row. For a forecast both are means over `samples` futures (by default 10 to 50,
+    the more the smaller the forecast), and `low` and `high` bound `trips` with 80% probability. `population` scales
+    the trips, but never `people`, up to the city; `low` and `high` then allow for how few people a row rests on, and
+    observed days have them too. `population_columns` names a table's `area` and `population`, and `population_rows`
+    the values to keep in its other columns. `heaviest` is there only if one person adds far more to a row than most.
+    """
+    panel = announced_panel(subject, samples)
+    zoning = Zoning(panel.timelines, zones)
+    population = with_choices(population, population_columns, population_rows)
+    count = OdCount(scaled(panel, zoning, population), zoning, period)
+    count.panel.count([count])
+    log.info("%s", count.meaning)
+    return count.table()
+
+
+def presence(
+    subject: Subject,
+    zones: ZoneChoice = None,
+    *,
+    population: Population = None,
+    population_columns: Mapping[str, str] | None = None,
+    population_rows: RowChoice | None = None,
+    samples: int | None = None,
+    zeros: bool = True,
+) -> pl.DataFrame:
+    """How many `people` are in each `area` in the slot from `time`, by time and area. Options are as for `od`.
+
+    With a `population`, a column of that name holds the scaled count. `low` and `high` bound that column, or else a
+    forecast's `people`. A zone that anyone visits has a row in every slot, so that the table is input for `flows`,
+    where an absent row is missing; `zeros=False` leaves out the empty ones.
+    """
+    panel = announced_panel(subject, samples)
+    zoning = Zoning(panel.timelines, zones)
+    population = with_choices(population, population_columns, population_rows)
+    count = PresenceCount(scaled(panel, zoning, population), zoning, zeros=zeros)
+    count.panel.count([count])
+    log.info("%s", count.meaning)
+    return count.table()
+
+
+def od_matrix(flows: pl.DataFrame, *, absent: float | None = 0) -> pl.DataFrame:
+    """An `od` table as a square for each time: a row for each origin, and a column of trips for each destination.
+
+    Give `absent=None` for a released table, in which a missing row may be withheld and not zero.
+    """
+    zones = pl.concat([flows["origin"], flows["destination"]]).unique().alias("origin")
+    zones = zones.to_frame().sort(pl.col("origin").str.len_chars(), "origin").to_series()
+    times = flows["time"].unique().sort()
+    if len(times) * len(zones) ** 2 > MAX_MATRIX_CELLS:
+        raise InputError(
+            f"A matrix of {len(zones):,} zones at {len(times):,} times passes the limit of {MAX_MATRIX_CELLS:,} cells; "
+            "give larger zones or period 'all', or keep the long table."
+        )
+    origin, destination = (
+        flows[end].cast(pl.Enum(zones)).to_physical().to_numpy() for end in ("origin", "destination")
+    )
+    trips = np.full((len(times), len(zones), len(zones)), np.nan if absent is None else float(absent))
+    trips[times.search_sorted(flows["time"]).to_numpy(), origin, destination] = flows["trips"].to_numpy()
+    rows = times.to_frame().join(zones.to_frame(), how="cross", maintain_order="left_right")
+    names = [f"{zone} " if zone in rows.columns else zone for zone in zones]
+    columns = trips.reshape(len(rows), len(zones)).T
+    return rows.hstack([pl.Series(name, column, nan_to_null=True) for name, column in zip(names, columns, strict=True)])
+
+
+class OdCount:
+    zones_in_key = 2
+
+    def __init__(self, panel: Panel, zoning: Zoning, period: str, most: Array | None = None) -> None:
+        """`most` [period] bounds what one person adds to a row."""
+        self.panel, self.zoning, self.most, self.accumulator = (
+            panel,
+            zoning,
+            most,
+            Accumulator(panel.weights is not None),
+        )
+        self.recipe: Recipe = partial(OdCount, period=period, most=most)
+        self.periods = periods_of(period, panel.days, panel.timelines.slots)
+
+    @property
+    def meaning(self) -> str:
+        unit = "by the people in the data" if self.panel.weights is None else "scaled up to the population"
+        flows = f"Flows are trips per {self.periods.label}, {unit}, between {self.zoning.zones.label}."
+        return f"{what_a_trip_is(self.panel)} {flows}"
+
+    def add(self, visits: Visits) -> None:
+        leaving, period = departing(visits, self.periods)
+        zone = visits.zones(self.zoning)
+        keys = packed(period, zone[leaving], zone[leaving + 1])
+        most = [] if self.most is None else [self.most[period]]
+        self.accumulator.add(keys, visits.person[leaving], visits.weight[leaving], *most)
+
+    def table(self) -> pl.DataFrame:
+        return pl.concat(self.parts())
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        """The table, some periods at a time, since a large city's takes several times the accumulator's memory."""
+        keys, ids = self.accumulator.keys, self.zoning.zones.ids(np.sort(self.zoning.keys))
+        periods = np.linspace(0, len(self.periods.minutes), len(keys) // ROWS_AT_A_TIME + 2).astype(np.int64)
+        for first, stop in pairwise(packed(periods, 0 * periods, 0 * periods)):
+            rows = self.accumulator.result(swing_of(self.panel, TRIPS_SWING), (keys >= first) & (keys < stop))
+            order, period, (origin, destination) = self.zoning.unpacked(rows["key"].to_numpy(), 2)
+            where = {"origin": ids.gather(origin), "destination": ids.gather(destination)}
+            where["time"] = pl.Series(self.panel.times(self.periods.minutes)[period])
+            yield pl.DataFrame(where).hstack(rows.drop("key").rename({"amount": "trips"})[order])
+
+
+class PresenceCount:
+    zones_in_key = 1
+
+    def __init__(self, panel: Panel, zoning: Zoning, *, zeros: bool = False) -> None:
+        self.panel, self.zoning, self.zeros, self.accumulator = (
+            panel,
+            zoning,
+            zeros,
+            Accumulator(panel.weights is not None),
+        )
+        self.recipe: Recipe = PresenceCount
+
+    @property
+    def meaning(self) -> str:
+        scale = "" if self.panel.weights is None else ", and `population` is that count scaled up"
+        slot, zones = self.panel.timelines.slot_minutes, self.zoning.zones.label
+        return f"`people` are those in the data who spent most of a {slot}-minute slot in one of the {zones}{scale}."
+
+    def add(self, visits: Visits) -> None:
+        slots, starts = self.panel.timelines.slots, visits.day_starts
+        slot = (visits.day[starts, None] * slots + np.arange(slots)).ravel()
+        keys = packed(slot, np.repeat(visits.zones(self.zoning), visits.slots))
+        self.accumulator.add(keys, np.repeat(visits.person[starts], slots), np.repeat(visits.weight[starts], slots))
+
+    def table(self) -> pl.DataFrame:
+        rows = self.accumulator.result(swing_of(self.panel, PRESENCE_SWING))
+        order, slot, (rank,) = self.zoning.unpacked(rows["key"].to_numpy(), 1)
+        scaled_count = [] if self.panel.weights is None else [pl.col("amount").alias("population")]
+        rows = rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order]
+        if self.zeros:
+            rows, slot, rank = _with_zeros(rows, slot, rank)
+            if self.panel.scaling:
+                # So many residents can be there, and one time in five none of them is in the panel.
+                unseen = math.ceil(-math.log(1 - INTERVAL) * max(self.accumulator.mean_weight - 1, 0))
+                rows = rows.with_columns(high=pl.when(pl.col("people") > 0).then("high").otherwise(unseen))
+        area = self.zoning.zones.ids(np.sort(self.zoning.keys)).gather(rank)
+        return pl.DataFrame({"area": area, "time": self.panel.times(slot * self.panel.timelines.slot_minutes)}).hstack(
+            rows
+        )
+
+
+def what_a_trip_is(panel: Panel) -> str:
+    timelines = panel.timelines
+    return (
+        f"A trip is a change of {timelines.grid.cell_m:g} m cell from one {timelines.slot_minutes}-minute slot to the "
+        "next within a day, so shorter moves and briefer stops are not counted."
+    )
+
+
+def what_an_interval_is(panel: Panel) -> str:
+    means = f"Figures are means over {panel.futures} sampled futures, and low" if panel.is_forecast else "Low"
+    sample = ", which allows for how few people a figure rests on" if panel.scaling else ""
+    return f"{means} to high is an {INTERVAL:.0%} interval{sample}."
+
+
+def swing_of(panel: Panel, swing: float) -> float | None:
+    """For `Accumulator.result`. What was observed has an interval only once it is scaled up."""
+    return swing if panel.is_forecast else 0.0 if panel.scaling else None
+
+
+def departing(visits: Visits, periods: Periods) -> tuple[Array, Array]:
+    """The visits that end in a trip within some period, and that period."""
+    leaving = visits.leaving
+    period = periods.of_slot[visits.day[leaving], visits.slot[leaving + 1] - 1]
+    return leaving[period != NO_PERIOD], period[period != NO_PERIOD]
+
+
+def _with_zeros(rows: pl.DataFrame, slot: Array, zone: Array) -> tuple[pl.DataFrame, Array, Array]:
+    """A row for every pair of a slot and a zone that occur."""
+    (slots, slot), (zones, zone) = (np.unique(numbers, return_inverse=True) for numbers in (slot, zone))
+    if len(slots) * len(zones) > MAX_PRESENCE_ROWS:
+        raise InputError(
+            f"{len(zones):,} zones in {len(slots):,} slots pass the limit of {MAX_PRESENCE_ROWS:,} rows; give larger "
+            "zones, or leave out the empty ones with zeros=False (--no-zeros)."
+        )
+    values = np.zeros((rows.width, len(slots), len(zones)))
+    values[:, slot, zone] = rows.to_numpy().T
+    every = pl.DataFrame({name: column.ravel() for name, column in zip(rows.columns, values, strict=True)})
+    return every, slots.repeat(len(zones)), np.tile(zones, len(slots))

@@ -1,0 +1,1 @@
+"""How close a forecast comes to what happened."""

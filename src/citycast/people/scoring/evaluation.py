@@ -1,0 +1,152 @@
+"""Backtests: models beside the simple rules, on days that none of them has seen."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from citycast.arrays import Array
+from citycast.errors import InputError
+from citycast.messages import log, progress
+from citycast.people.forecasting import ModelChoice, fit, forecast, is_unfitted, require_timelines
+from citycast.people.models import CATALOGUE, DEFAULT, SIMPLE_RULES
+from citycast.people.scoring import metrics
+from citycast.people.scoring.city_metrics import CityScorer
+from citycast.people.scoring.metrics import Comparison, Ratios, Scorer
+from citycast.people.scoring.trajectory_metrics import trajectories
+from citycast.people.slots.timelines import Timelines
+from citycast.space.grid import NO_CELL
+from citycast.space.zones import ZoneChoice
+
+FITTED_SHARE = 0.7
+"""Six tenths to train and one to validate."""
+SAMPLES = 4
+RESAMPLES = 400
+SCORERS: tuple[Scorer, ...] = (metrics.pointwise, metrics.travel)
+SCHEMA: dict[str, Any] = {
+    "model": pl.String,
+    "horizon": pl.String,
+    "future": pl.String,
+    "metric": pl.String,
+    "days_ahead": pl.Int64,
+    **dict.fromkeys(("value", "low", "high"), pl.Float64),
+    **dict.fromkeys(("people", "slots"), pl.Int64),
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model's forecasts from several origins, end to end along the day axis."""
+
+    best: Comparison
+    samples: list[Comparison]
+    days: int
+    seconds: float
+
+
+def evaluate(
+    timelines: Timelines,
+    *,
+    models: Sequence[ModelChoice] | Mapping[str, ModelChoice] = (DEFAULT,),
+    max_minutes: float | None = None,
+    zones: ZoneChoice = None,
+) -> pl.DataFrame:
+    """Score models and the simple rules on the last 30% of the days, a day and a week ahead.
+
+    Names and classes are fitted on the first 70%. Saved and fitted models are taken as they are, so they must not have
+    seen the last 30%. A mapping gives models labels of your own. The result has a row for each `model`, `horizon`
+    (`day`, `week`), `future` (`best`, `sample`) and `metric`, with its `value`, a 95% interval from a bootstrap over
+    people (`low`, `high`), and the `people` and `slots` scored. `days_ahead` is null but for a week's single days.
+    Scores of the city as a whole have no interval; those of `zones` go by blocks four cells wide where none are given.
+    """
+    require_timelines(timelines)
+    days = timelines.covered_days
+    first = max(int(days * FITTED_SHARE), 1)
+    if first >= days:
+        raise InputError("The data covers one day, which leaves none to test on; give at least two.")
+    origins = {"day": (range(first, days), 1), "week": (range(days - 7, first - 1, -7)[::-1], 7)}
+    if not origins["week"][0]:
+        log.warning("The last 30%% of the data is under a week, so forecasts of a week are not scored.")
+    rows, city = [], CityScorer(timelines, zones)
+    for label, choice in labelled(models).items():
+        began = time.perf_counter()
+        if is_unfitted(choice):
+            log.info("Fitting %s", label)
+            choice = fit(timelines.before(first), model=choice, max_minutes=max_minutes)
+        model = CATALOGUE.resolve(choice)
+        rows.append({"model": label, "metric": "FitSeconds", "value": time.perf_counter() - began})
+        for horizon, (starts, ahead) in origins.items():
+            if starts:
+                trial = run_trial(timelines, model, starts, ahead)
+                found = [*scored(trial, (*SCORERS, trajectories)), *city.rows(trial.best, trial.samples)]
+                rows += [{"model": label, "horizon": horizon, **row} for row in found]
+    return pl.DataFrame(rows, SCHEMA)
+
+
+def labelled(models: Sequence[ModelChoice] | Mapping[str, ModelChoice]) -> dict[str, ModelChoice]:
+    """The models by distinct labels, and then the simple rules."""
+    chosen: dict[str, ModelChoice] = dict(models) if isinstance(models, Mapping) else {}
+    for model in [] if isinstance(models, Mapping) else [models] if isinstance(models, str) else models:
+        kind = model if isinstance(model, type) else type(model)
+        label = str(model) if isinstance(model, str | Path) else getattr(model, "name", kind.__name__)
+        chosen[label if label not in chosen else f"{label} {len(chosen) + 1}"] = model
+    for model in chosen.values():
+        if isinstance(model, str):
+            CATALOGUE.resolve(model)  # A misspelt name should fail before hours go into the models before it.
+    return chosen | {name: name for name in SIMPLE_RULES if name not in chosen}
+
+
+def run_trial(timelines: Timelines, model: Any, origins: Sequence[int], days: int, samples: int = SAMPLES) -> Trial:
+    """People are scored from the first origin before which they were seen."""
+    shape = (len(timelines.people), len(origins) * days, timelines.slots)
+    truth, observed = np.full(shape, NO_CELL), np.zeros(shape, bool)
+    guesses, seconds = np.full((1 + samples, *shape), NO_CELL), 0.0
+    for number, origin in enumerate(progress(origins, "Backtest")):
+        known = timelines.seen_before(origin)
+        if not known.any():
+            continue
+        here, there = (known, slice(number * days, (number + 1) * days)), (known, slice(origin, origin + days))
+        truth[here], observed[here] = timelines.cells[there], timelines.observed[there]
+        began = time.perf_counter()
+        future = forecast(timelines.take(known), days=days, model=model, start=timelines.date_of(origin))
+        guesses[0][here] = future.best_cells[0]
+        seconds += time.perf_counter() - began
+        for seed in range(samples):
+            guesses[1 + seed][here] = future.sample_cells(seed)
+    best, *drawn = (Comparison(guess, truth, observed, timelines.grid) for guess in guesses)
+    return Trial(best, drawn, days, seconds / len(origins))
+
+
+def scored(trial: Trial, scorers: Sequence[Scorer] = SCORERS) -> Iterator[dict[str, Any]]:
+    for future, pairs in (("best", [trial.best]), ("sample", trial.samples)):
+        for scorer in scorers if pairs else ():
+            yield from _rows([scorer(pair) for pair in pairs], trial.best.observed, future=future)
+    for day in range(trial.days if trial.days > 1 else 0):
+        only = trial.best.observed & (np.arange(trial.best.observed.shape[1]) % trial.days == day)[:, None]
+        yield from _rows(
+            [metrics.pointwise(replace(trial.best, observed=only))], only, future="best", days_ahead=day + 1
+        )
+    yield {"future": "best", "metric": "ForecastSeconds", "value": trial.seconds}
+
+
+def _rows(draws: list[Ratios], observed: Array, **labels: Any) -> Iterator[dict[str, Any]]:
+    """Every model meets the same resamples of people."""
+    is_scored = observed.any((1, 2))
+    people, names = int(is_scored.sum()), list(draws[0])
+    parts = np.array([np.mean([np.stack(draw[name]) for draw in draws], 0)[:, is_scored] for name in names])
+    generator = np.random.default_rng(0)
+    resamples = [np.bincount(generator.integers(people or 1, size=people), minlength=people) for _ in range(RESAMPLES)]
+    for name, (top, bottom) in zip(
+        names, np.stack([parts @ w for w in [np.ones(people), *resamples]], -1), strict=True
+    ):
+        row = {**labels, "metric": name, "people": people, "slots": int(observed.sum())}
+        if bottom[0]:
+            low, high = (
+                np.quantile(top[bottom > 0] / bottom[bottom > 0], [0.025, 0.975]) if people > 1 else (None, None)
+            )
+            row |= {"value": top[0] / bottom[0], "low": low, "high": high}
+        yield row

@@ -1,0 +1,1 @@
+"""From records to timelines: each person's cell in each slot."""

@@ -1,0 +1,198 @@
+"""Everyone's days as one array."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from citycast.arrays import Array
+from citycast.messages import counted
+from citycast.people.slots.gaps import filled, sleeping_cells
+from citycast.rng import text_keys
+from citycast.space.calendars import is_day_off, is_holiday
+from citycast.space.grid import NO_CELL, Grid
+from citycast.tables.summary import Summary
+
+SILENT_DAYS = 14
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Timelines:
+    """Days and slots follow the local wall clock, so that every day has the same slots."""
+
+    people: pl.Series
+    """Ids as text, sorted."""
+    first_day: date
+    cells: Array
+    """int64 [person, day, slot] ids of `grid`, gaps filled. `NO_CELL` (-1) on days when the person was not seen."""
+    observed: Array
+    """bool [person, day, slot]. Only these slots are truth."""
+    grid: Grid
+    sightings: pl.DataFrame
+    """`person` (a position in `people`), `cell`, `slots` observed, and `x`, `y`: the person's main spot in the cell."""
+    covered_days: int
+    """The well-covered data ends after this many days; any later ones hold only stragglers."""
+    cut_off: tuple[int, int] | None = None
+    """The day and slot at which the data stops, where that is in mid-day. Gaps from there on are not filled."""
+    tz: str | None = None
+    country: str | None = None
+    """Whose public holidays apply."""
+    summary: Summary = field(default_factory=Summary)
+    hidden: pl.DataFrame | None = None
+    """`person`, `time` of the rows marked 999, for YJMob's layout; None for any other."""
+    yjmob_sunday: int = 0
+    """The number that such a file gives its first Sunday."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Timelines({counted(len(self.people), 'person', 'people')}, {counted(self.days, 'day')} "
+            f"from {self.first_day}, {self.slot_minutes}-minute slots, {self.grid.cell_m:g} m cells, "
+            f"{self.observed.mean():.0%} observed)"
+        )
+
+    @property
+    def days(self) -> int:
+        return int(self.cells.shape[1])
+
+    @property
+    def slots(self) -> int:
+        """In a day."""
+        return int(self.cells.shape[2])
+
+    @property
+    def slot_minutes(self) -> int:
+        return 1440 // self.slots
+
+    @cached_property
+    def whole(self) -> Array:
+        """bool [person, day]: every slot has a cell. Trips are counted on these days alone."""
+        return np.asarray((self.cells != NO_CELL).all(2))
+
+    @cached_property
+    def is_active(self) -> Array:
+        """bool [person]: seen within 14 days of the last day on which anyone was. Aggregates hold only these."""
+        return self.seen_lately(np.asarray(self.observed[:, : self.covered_days].any(0)).sum(1) > 0)
+
+    def seen_lately(self, anyone_seen: Array) -> Array:
+        """`is_active` among more people than these, who between them were seen on the days `anyone_seen` marks."""
+        stop = max(np.flatnonzero(anyone_seen), default=0) + 1
+        return np.asarray(self.observed[:, max(stop - SILENT_DAYS, 0) : stop].any((1, 2)))
+
+    @cached_property
+    def homes(self) -> Array:
+        """[person] the cell where each sleeps."""
+        return sleeping_cells(self.cells, self.observed)
+
+    def date_of(self, day: int) -> date:
+        return self.first_day + timedelta(days=int(day))
+
+    def dates(self, ahead: int = 0) -> Array:
+        """datetime64 [days + ahead]."""
+        return np.datetime64(self.first_day) + np.arange(self.days + ahead)
+
+    def weekdays(self, ahead: int = 0) -> Array:
+        """[days + ahead], Monday being 0."""
+        return (np.arange(self.days + ahead) + self.first_day.weekday()) % 7
+
+    def holidays(self, ahead: int = 0) -> Array:
+        """bool [days + ahead]."""
+        return is_holiday(self.country, self.dates(ahead))
+
+    def days_off(self, ahead: int = 0) -> Array:
+        """bool [days + ahead]: the days that are not working days in the country."""
+        return is_day_off(self.country, self.dates(ahead))
+
+    def seen_before(self, day: int) -> Array:
+        """bool [person]: has a history to be forecast from on that day."""
+        return np.asarray(self.observed[:, :day].any((1, 2)))
+
+    def before(self, day: int) -> Self:
+        """Exactly `day` days, as they were known then: gaps are filled anew, so that nothing later shows through."""
+        if day == self.days:
+            return self if day == self.covered_days else replace(self, covered_days=day)
+        padding = ((0, 0), (0, max(day - self.days, 0)), (0, 0))
+        cells = np.pad(self.cells[:, :day], padding, constant_values=NO_CELL)
+        observed = np.pad(self.observed[:, :day], padding)
+        cut_off = self.cut_off if self.cut_off and self.cut_off[0] < day else None
+        return replace(self, cells=cells, observed=observed, covered_days=day, cut_off=cut_off).refilled()
+
+    def refilled(self) -> Self:
+        """With the gaps filled from the slots that `observed` marks."""
+        return replace(self, cells=filled(self.cells, self.observed, self.grid)).cut_at(self.cut_off)
+
+    def cut_at(self, cut_off: tuple[int, int] | None) -> Self:
+        """With that `cut_off`. The gaps after it are emptied in place."""
+        if cut_off:
+            day, slot = cut_off
+            self.cells[:, day, slot:][~self.observed[:, day, slot:]] = NO_CELL
+        return replace(self, cut_off=cut_off)
+
+    def take(self, chosen: Array) -> Self:
+        """Some of the people, by a mask or by ascending positions."""
+        kept = np.arange(len(self.people))[chosen]
+        if len(kept) == len(self.people):
+            return self
+        position = np.full(len(self.people), -1)
+        position[kept] = np.arange(len(kept))
+        sightings = self.sightings.with_columns(person=position[self.sightings["person"].to_numpy()])
+        return replace(
+            self,
+            people=self.people.gather(kept),
+            cells=self.cells[kept],
+            observed=self.observed[kept],
+            sightings=sightings.filter(pl.col("person") >= 0),
+        )
+
+    def at_most(self, count: int) -> Self:
+        """A sample of the people, chosen by their ids alone."""
+        return self.take(np.sort(np.argsort(self.keys)[:count]))
+
+    @cached_property
+    def keys(self) -> Array:
+        """[person] keys for `citycast.rng`."""
+        return text_keys(self.people)
+
+    @cached_property
+    def spots_by_cell(self) -> pl.DataFrame:
+        """`cell`, `x`, `y` of the sightings, by cell and person."""
+        return self.sightings.select("cell", "x", "y").sort("cell", maintain_order=True)
+
+    def to_frame(self) -> pl.DataFrame:
+        """`person`, `time`, `cell`, `lat`, `lon` (or `x`, `y`) and `observed`, for each slot that has a cell."""
+        return self.slot_table(self.cells, 0, observed=self.observed)
+
+    def slot_table(self, cells: Array, first_day: int, **columns: Array) -> pl.DataFrame:
+        """A row for each slot of `cells` [person, day, slot] that has one, from the timelines' day `first_day`."""
+        rows = np.flatnonzero(cells != NO_CELL)
+        person, slot = np.divmod(rows, cells.shape[1] * self.slots)
+        midnight = np.datetime64(datetime.combine(self.date_of(first_day), time()), "us")
+        table = pl.DataFrame(
+            {
+                "person": self.people.gather(person),
+                "time": midnight + slot * np.timedelta64(self.slot_minutes, "m"),
+                "cell": cells.reshape(-1)[rows],
+            }
+        )
+        distinct = table["cell"].unique().to_numpy()
+        centres = pl.DataFrame({"cell": distinct, **self.grid.positions(distinct)})
+        table = table.join(centres, on="cell", how="left", maintain_order="left")
+        return table.with_columns(**{name: values.reshape(-1)[rows] for name, values in columns.items()})
+
+
+def joined(groups: Sequence[Timelines]) -> Timelines:
+    """Groups of other people on the same days, in the order of their ids."""
+    if len(groups) == 1:
+        return groups[0]
+    firsts = np.cumsum([0, *(len(group.people) for group in groups[:-1])])
+    sightings = (g.sightings.with_columns(pl.col("person") + first) for g, first in zip(groups, firsts, strict=True))
+    return replace(
+        groups[0],
+        people=pl.concat(group.people for group in groups),
+        cells=np.concatenate([group.cells for group in groups]),
+        observed=np.concatenate([group.observed for group in groups]),
+        sightings=pl.concat(sightings, rechunk=True),
+    )

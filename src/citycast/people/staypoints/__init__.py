@@ -1,0 +1,1 @@
+"""From records to stays, places, and each person's home and work."""

@@ -1,0 +1,152 @@
+"""`places.geoparse`: texts in, a row for each place name out."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from citycast.cluster import Scheduler, map_parts
+from citycast.errors import InputError, require_between
+from citycast.messages import counted, log
+from citycast.places.encoder.model import Model, ModelChoice, resolve
+from citycast.places.geoparsing.corpus import Span, read_corpus, read_texts
+from citycast.places.geoparsing.gazetteer import Gazetteer
+from citycast.places.geoparsing.gazetteers import GazetteerChoice, open_gazetteer
+from citycast.places.geoparsing.linking import Ranking, rank, rank_by_cosine
+from citycast.places.geoparsing.lookup import joined, listed_spans
+from citycast.places.geoparsing.tagging import find_spans
+from citycast.space.zones import ZoneChoice, zones_from
+from citycast.tables.sources import Source
+
+METHODS = ("ranker", "geolm")
+CHARACTERS_A_PART = 200_000
+Near: TypeAlias = str | tuple[float, float] | None
+_ROWS = pl.Schema(
+    dict.fromkeys(("doc", "start", "end", "rank", "row"), pl.Int64)
+    | {"text": pl.String, "score": pl.Float64, "demonym": pl.Boolean, "linked": pl.Boolean}
+)
+
+
+def geoparse(
+    texts: Source,
+    gazetteer: GazetteerChoice = None,
+    spans: Source | None = None,
+    method: str = "ranker",
+    *,
+    near: Near = None,
+    top_k: int | None = None,
+    zones: ZoneChoice = None,
+    model: ModelChoice = None,
+    columns: Mapping[str, str] | None = None,
+    scheduler: Scheduler = None,
+) -> pl.DataFrame:
+    """`doc`, `start`, `end`, `text`, `geonameid`, `name`, `lat`, `lon`, `score`, `country`, `demonym`, in order.
+
+    `texts` is a string, a list or column of them, a text file, a folder of them, or a table with a column `text`.
+    `doc` is a text's position; `doc_id` follows where texts have file names or ids. `texts[doc][start:end]` is `text`.
+    A name that is not linked keeps its row. `score` is the probability that the link is right, or with the method
+    `geolm` the cosine. `spans` (`doc`, `start`, `end`) are linked in place of the names found.
+
+    `near`, a place's name or (lat, lon), favours its region. `top_k` gives that many candidates of each name, with
+    their `rank` and whether the name is `linked`. `zones` adds the `zone` that each place lies in.
+    """
+    if method not in METHODS:
+        raise InputError(f"method is {method!r}; give {' or '.join(METHODS)}.")
+    if near is not None and method != "ranker":
+        raise InputError("near needs the method 'ranker', since 'geolm' is the cosine alone; leave one of them out.")
+    if top_k is not None:
+        require_between("top_k", top_k, 1, 100)
+    chosen, areas = resolve(model, "geolm"), None if zones is None else zones_from(zones)
+    needed = ["ranker"] * (method == "ranker") + ["tags"] * (method == "ranker" or spans is None)
+    if not all(map(chosen.part, needed)):
+        raise InputError(f"The model {str(model)!r} was not fitted on texts; give geolm, or one fitted from it.")
+    found = read_texts(texts, columns)
+    given = None if spans is None else read_corpus(found, spans).spans()
+    if caseless := sum(text == text.lower() and text != text.upper() for text in found.texts if given is None):
+        log.warning("Names are found by their capitals, and there are none in %s.", counted(caseless, "text"))
+    entries = open_gazetteer(gazetteer)
+    work = partial(_geoparse_part, entries, chosen, method, _point(near, entries, chosen), top_k)
+    ends = np.cumsum([len(text) + 1 for text in found.texts]) // CHARACTERS_A_PART
+    edges = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(found.texts)]
+    parts = [(first, found.texts[first:stop], given and given[first:stop]) for first, stop in pairwise(edges)]
+    table = pl.concat(map_parts(work, parts, scheduler, "Geoparsing"))
+    if areas is not None:
+        ids = areas.ids(areas.keys_at(table["lon"].to_numpy(), table["lat"].to_numpy()))
+        table = table.with_columns(zone=pl.when(pl.col("lat").is_not_null()).then(ids))
+    return table if found.ids is None else table.with_columns(doc_id=found.ids.gather(table["doc"]))
+
+
+def _geoparse_part(
+    gazetteer: Gazetteer,
+    model: Model,
+    method: str,
+    near: tuple[float, float] | None,
+    top_k: int | None,
+    part: tuple[int, list[str], list[list[Span]] | None],
+) -> pl.DataFrame:
+    first, texts, given = part
+    if given is not None and method == "geolm":
+        context = given
+    else:
+        context = find_spans(texts, model)
+        context = listed_spans(texts, context, gazetteer) if gazetteer.is_own else context
+        # The names that were not asked about still say where a text is set.
+        context = context if given is None else list(map(joined, given, context))
+    wanted = context if given is None else given
+    if method == "geolm":
+        rankings = rank_by_cosine(texts, wanted, gazetteer, model)
+    else:
+        rankings = rank(texts, context, gazetteer, model, near)
+    rows = [
+        (first + doc, start, end, number, row, text[start:end], *about)
+        for doc, text in enumerate(texts)
+        for start, end in sorted(wanted[doc])
+        for number, row, *about in _answers(rankings[doc].get((start, end)), top_k)
+    ]
+    table = pl.DataFrame(rows, _ROWS, orient="row")
+    entries = table["row"].to_numpy()
+    of_entries = {name: pl.Series(gazetteer[name][entries]).fill_nan(None) for name in ("geonameid", "lat", "lon")}
+    return table.select(
+        "doc",
+        "start",
+        "end",
+        "text",
+        *(["rank", "linked"] if top_k else []),
+        geonameid=pl.when(pl.col("row") >= 0).then(of_entries["geonameid"]),
+        name=pl.Series(gazetteer.text("name", entries), dtype=pl.String),
+        **{axis: pl.when(pl.col("row") >= 0).then(of_entries[axis]) for axis in ("lat", "lon")},
+        score=pl.col("score").round(4),
+        country=pl.Series(gazetteer.text("country_code", entries), dtype=pl.String),
+        demonym="demonym",
+    )
+
+
+def _answers(ranking: Ranking | None, top_k: int | None) -> Sequence[tuple[int | None, int, float | None, bool, bool]]:
+    if ranking is None or not (top_k or ranking.is_linked):
+        return [(None, -1, None, False, False)]
+    best = zip(ranking.rows[: top_k or 1].tolist(), ranking.scores.tolist(), strict=False)
+    return [(number, row, score, ranking.is_demonym, ranking.is_linked) for number, (row, score) in enumerate(best, 1)]
+
+
+def _point(near: Near, gazetteer: Gazetteer, model: Model) -> tuple[float, float] | None:
+    if near is None:
+        return None
+    parts = near.split(",") if isinstance(near, str) else near
+    try:
+        lat, lon = map(float, parts)
+    except (TypeError, ValueError):
+        if not isinstance(near, str):
+            raise InputError(f"near is {near!r}; give a place's name, or (lat, lon).") from None
+        ends = np.cumsum([len(part) + 1 for part in near.split(",")]).tolist()
+        spans = [(end - 1 - len(part.lstrip()), end - 1) for part, end in zip(near.split(","), ends, strict=True)]
+        ranking = rank([near], [spans], gazetteer, model, None)[0].get(spans[0])
+        if ranking is None or not ranking.is_linked or np.isnan(gazetteer["y"][ranking.rows[0]]):
+            raise InputError(f"near is {near!r}, which the gazetteer does not hold; give its lat,lon.") from None
+        lat, lon = (float(gazetteer[axis][ranking.rows[0]]) for axis in "yx")
+        log.info("Favouring places near %s (%.3f, %.3f)", gazetteer.text("name", ranking.rows[:1])[0], lat, lon)
+    require_between("near's latitude", lat, -90, 90)
+    require_between("near's longitude", lon, -180, 180)
+    return lat, lon

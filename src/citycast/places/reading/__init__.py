@@ -1,0 +1,1 @@
+"""From tables, GIS files, extracts and feeds to names with positions."""

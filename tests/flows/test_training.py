@@ -61,7 +61,7 @@ def test_the_script_writes_a_model_that_forecasts(tmp_path, monkeypatch):
         (tmp_path / name).mkdir()
         table = counts(dict.fromkeys("abcd", 20), days=30).with_columns(back=pl.col("trips").reverse())
         table.write_parquet(tmp_path / name / "counts.parquet")
-    monkeypatch.setattr("analog_curriculum.SOURCES_KEPT", 1)
+    monkeypatch.setattr("training.flows.analog_curriculum.SOURCES_KEPT", 1)
     monkeypatch.setattr(torch, "set_flush_denormal", lambda on: None)
     monkeypatch.setattr(analog.logging, "basicConfig", lambda **options: None)
     options = '--steps 2 --leave-out chicago --simulated-share 0.5 --sizes {"series_width":8,"step_width":8}'

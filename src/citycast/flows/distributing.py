@@ -11,7 +11,7 @@ import numpy as np
 from citycast.arrays import Array
 from citycast.cluster import Scheduler, workers_at
 from citycast.flows.counts import Counts
-from citycast.flows.models.protocol import Job, Model, Prediction
+from citycast.flows.models.protocol import Job, MayHaveIndependentAreas, Model, Prediction, SplitsIntoJobs
 
 PARTS_PER_THREAD = 2
 VALUES_PER_PART = 50_000_000
@@ -21,7 +21,8 @@ def predict_on(scheduler: Scheduler, model: Model, past: Counts, horizon: int) -
     """What `model.predict` gives."""
     with workers_at(scheduler) as workers:
         most = max(PARTS_PER_THREAD * workers.threads, past.values.size // VALUES_PER_PART)
-        masks, jobs = zip(*getattr(model, "jobs", partial(_by_areas, model))(past, horizon, most), strict=True)
+        split = model.jobs if isinstance(model, SplitsIntoJobs) else partial(_by_areas, model)
+        masks, jobs = zip(*split(past, horizon, most), strict=True)
         found = list(workers.map(partial(_run, model), [(job,) for job in jobs], "Forecasting"))
     if len(found) == 1 or not isinstance(found[0], Prediction):
         return found[0]
@@ -31,7 +32,8 @@ def predict_on(scheduler: Scheduler, model: Model, past: Counts, horizon: int) -
 
 
 def _by_areas(model: Model, past: Counts, horizon: int, most: int) -> Iterator[tuple[Array, Job]]:
-    parts = min(most, len(past.areas)) if getattr(model, "areas_are_independent", False) else 1
+    can_split = isinstance(model, MayHaveIndependentAreas) and model.areas_are_independent
+    parts = min(most, len(past.areas)) if can_split else 1
     for part in range(parts):
         mask = np.arange(len(past.areas)) % parts == part
         some = replace(past.of_areas(mask), city_is_whole=past.is_whole)

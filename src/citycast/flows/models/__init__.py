@@ -6,7 +6,7 @@ from citycast.learning.choice import Catalogue
 DEFAULT = "analog"
 SIMPLE_RULES = ("last-value", "last-week", "weekly-median", "historical-rate")
 
-CATALOGUE = Catalogue(
+CATALOGUE: Catalogue[Model] = Catalogue(
     part="flows",
     classes={
         "analog": f"{__name__}.analog.model:Analog",
@@ -19,4 +19,5 @@ CATALOGUE = Catalogue(
     },
     protocol=Model,
     presets={"urbangpt-encoder": {"language_model": False}},
+    simple_rules=SIMPLE_RULES,
 )

@@ -1,6 +1,6 @@
 """What a model of areas is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -30,8 +30,7 @@ Job: TypeAlias = Callable[[Any], Prediction]
 class Model(Protocol):
     """A model that can forecast without fitting says so with an attribute `is_ready = True`.
 
-    On a cluster it runs on one worker, unless it sets `areas_are_independent = True`, or has a method
-    `jobs(past, horizon, most)` that yields up to `most` pairs of a mask of areas and their `Job`.
+    On a cluster it runs on one worker, unless it sets `areas_are_independent = True` or has a method `jobs`.
     """
 
     def fit(self, sets: Sequence[Counts], horizon: int, max_minutes: float | None) -> None:
@@ -46,4 +45,34 @@ class Model(Protocol):
 
         Any value of `past` may be NaN. What is predicted for a series with no value at all is not used.
         """
+        ...
+
+
+@runtime_checkable
+class MayHaveIndependentAreas(Protocol):
+    @property
+    def areas_are_independent(self) -> bool:
+        """Whether an area's forecast is the same whichever other areas are given, so that workers can share them."""
+        ...
+
+
+@runtime_checkable
+class SplitsIntoJobs(Protocol):
+    def jobs(self, past: Counts, horizon: int, most: int) -> Iterator[tuple[Array, Job]]:
+        """Up to `most` pairs of a mask of areas and the job that forecasts them, for the workers of a cluster."""
+        ...
+
+
+@runtime_checkable
+class LimitsBacktest(Protocol):
+    @property
+    def most_backtested_values(self) -> int:
+        """How many values a slow model forecasts in the backtest of `forecast_flows`, at most."""
+        ...
+
+
+@runtime_checkable
+class Prompted(Protocol):
+    def prompt(self, past: Counts, area: str) -> str:
+        """The instruction from which a language model forecasts the area's next steps."""
         ...

@@ -6,7 +6,7 @@ from citycast.people.models.protocol import Model
 DEFAULT = "routine"
 SIMPLE_RULES = ("habit", "last-week", "markov")
 
-CATALOGUE = Catalogue(
+CATALOGUE: Catalogue[Model] = Catalogue(
     part="people",
     classes={
         "routine": f"{__name__}.routine:Routine",
@@ -17,4 +17,5 @@ CATALOGUE = Catalogue(
     },
     protocol=Model,
     presets={f"mstdp-{ablation}": {"ablation": ablation} for ablation in ("d", "h", "g", "ld")},
+    simple_rules=SIMPLE_RULES,
 )

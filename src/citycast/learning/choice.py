@@ -13,7 +13,6 @@ from citycast.errors import InputError
 from citycast.learning.abilities import MayBeReady, Named
 from citycast.learning.folders import load_saved
 
-
 Model = TypeVar("Model")
 Options: TypeAlias = Mapping[str, Any]
 """A model's own settings, by the keywords of its class."""

@@ -1,21 +1,24 @@
-"""Whether a table holds counts, and which of its columns are the area, the time, the counts and their kinds."""
+"""Which columns of a table of counts are the area, the time, the counts and their kinds."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from citycast.errors import InputError
-from citycast.flows.clock import MINUTE, SHORTEST_STEP_MINUTES, too_long_a_step, wall_microseconds
 from citycast.flows.reading import areas
 from citycast.flows.reading import column_words as said
-from citycast.tables.columns import find_columns, missing_column, plain
+from citycast.flows.reading.calendar_columns import hours_of_columns
+from citycast.flows.reading.count_layout import (
+    FEWEST_ROWS_TO_JUDGE,
+    MOST,
+    MOST_COLUMNS_TO_JUDGE,
+    NEARLY_ALL,
+    CountColumns,
+    columns_at,
+)
+from citycast.tables.columns import find_columns, plain
 from citycast.tables.positions import POSITION_ROLES, holds_points, position_columns
-from citycast.tables.row_times import TIME_ROLES, parsed_times, time_columns, time_kind
-from citycast.tables.summary import Summary
+from citycast.tables.row_times import TIME_ROLES, time_columns, time_kind
 from citycast.tables.table import Table
 from citycast.tables.times import is_clock_only
 from citycast.tables.values import BLANKS, SUPPRESSED, trimmed
@@ -30,107 +33,7 @@ ROLES = {
 TARGETS = ("y", "target")
 """In Nixtla's and Chronos's tables, the other columns are covariates."""
 SAMPLED_ROWS = 200
-MOST_COLUMNS_TO_JUDGE = 200
-"""Past this many, the columns are areas, and only their names are looked at."""
-FEWEST_ROWS_TO_JUDGE = 20
-NEARLY_ALL, MOST, SOME = 0.9, 0.6, 0.2
 _NUMBER = r"^[-+\x{2212}]?[\d.,'\x{2019} ]*\d[.,]?([eE][-+]?\d+)?$"
-_PERIODS = {
-    "monthly": r"(?i)^(\d{4}[-/ ]?M?\d\d?|\d\d?[-/.]\d{4}|[a-z]{3,9}[- ]\d\d(\d\d)?)$",
-    "weekly": r"(?i)^\d{4}-?W\d\d?$",
-    "quarterly": r"(?i)^\d{4}[- ]?Q\d$",
-    "yearly": r"^(19|20)\d\d$",
-}
-
-
-@dataclass
-class CountColumns:
-    """A table as it would be read as counts. Without an `area` among the `roles`, each of `counts` is an area."""
-
-    table: Table
-    roles: dict[str, str]
-    time_roles: dict[str, str]
-    position_roles: dict[str, str] = field(default_factory=dict)
-    counts: list[str] = field(default_factory=list)
-    numbers: list[str] = field(default_factory=list)
-    """Every column of numbers that has no role."""
-    labels: list[str] = field(default_factory=list)
-    """Columns of text or ids that have no role, and may tell an area's rows of one time apart."""
-    reasons: dict[str, str] = field(default_factory=dict)
-    summary: Summary = field(default_factory=Summary)
-
-    @property
-    def is_wide(self) -> bool:
-        return "area" not in self.roles and not self.position_roles
-
-    @cached_property
-    def times(self) -> pl.Series:
-        """Of the first rows; empty where they cannot be read. Any order of day and month will do to judge them."""
-        rows = pl.DataFrame({role: self.table.sample[name] for role, name in self.time_roles.items()})
-        for date_format in (None, "%d/%m/%Y") if len(rows) else ():
-            try:
-                return parsed_times([rows], ("time",), date_format, Summary())["time"]
-            except InputError:
-                continue
-        return pl.Series("time", [], pl.Datetime("us"))
-
-    def lies_on_steps(self, minutes: int = SHORTEST_STEP_MINUTES) -> bool:
-        rests = (wall_microseconds(self.times.drop_nulls()) + MINUTE // 2) // MINUTE % minutes
-        return bool(np.bincount(rests, minlength=1).max() >= NEARLY_ALL * len(rests))
-
-    @cached_property
-    def is_panel(self) -> bool:
-        """Whether most areas have one row at most times, as counters do and events do not."""
-        where = [self.roles["area"]] if "area" in self.roles else list(self.position_roles.values())
-        sample, times = self.table.sample, list(self.time_roles.values())
-        if len(sample) < FEWEST_ROWS_TO_JUDGE or not times or not self.lies_on_steps():
-            return False
-        kinds = [name for name in self.labels if said.has(name, said.KIND)]
-        repeated = [[name] for name in self.labels if sample[name].n_unique() < len(sample) / 2]
-        for parts in ([], kinds, *repeated):
-            series = list(dict.fromkeys(where + parts))
-            cells = (sample[series].n_unique() if series else 1) * sample[times].n_unique()
-            distinct = sample[list(dict.fromkeys(times + series))].n_unique()
-            # Events that filled so many of the cells would now and then share one.
-            if distinct >= max(NEARLY_ALL * len(sample), (SOME if distinct == len(sample) else MOST) * cells):
-                return True
-        return False
-
-    @cached_property
-    def is_regular(self) -> bool:
-        """On steps, or read at about even intervals, as car parks are. Events come at random."""
-        if self.lies_on_steps():
-            return True
-        area = self.table.sample[self.roles["area"]] if "area" in self.roles else 0
-        rows = self.times.to_physical().to_frame("time").with_columns(area=area).sort("time")
-        gaps = rows.select(pl.col("time").diff().over("area")).to_series().drop_nulls().to_numpy()
-        return len(gaps) >= FEWEST_ROWS_TO_JUDGE and np.ptp(np.quantile(gaps, [0.25, 0.75])) < np.median(gaps) / 2
-
-    def has_scattered_positions(self) -> bool:
-        """Counters stay where they are."""
-        rows, axes = self.table.sample, list(self.position_roles.values())
-        if not axes or len(rows) < FEWEST_ROWS_TO_JUDGE or rows[axes[0]].dtype.is_nested():
-            return False
-        if "area" in self.roles and plain(self.roles["area"]) != "id":
-            return rows[axes].n_unique() > 3 * rows[self.roles["area"]].n_unique()
-        return rows[axes].n_unique() > len(rows) / 2 and rows[list(self.time_roles.values())].n_unique() > 2
-
-    def totals(self) -> list[str]:
-        """The columns which show that rows are totals, and not single events."""
-        sure = [name for name in self.counts if said.names_totals(name) and not is_always_one(self.table, name)]
-        if sure or not self.numbers or not self.is_regular or self.has_scattered_positions():
-            return sure
-        amounts = [name for name in self.counts if said.names_amount(name) and not is_always_one(self.table, name)]
-        return amounts or (self.counts or self.numbers if self.is_panel else [])
-
-    def holds_counts(self) -> bool:
-        if self.totals():
-            return True
-        single = said.RECORD - {"record", "unique"}
-        if any(said.is_id(name) and said.has(name, single) for name in self.labels):
-            return False
-        is_keyed = not self.position_roles or plain(self.roles.get("area", "id")) != "id"
-        return bool(self.counts) and is_keyed and self.is_regular and not self.has_scattered_positions()
 
 
 def count_columns(table: Table, named: Mapping[str, str] | None, features: Sequence[str] | None = None) -> CountColumns:
@@ -170,55 +73,6 @@ def count_columns(table: Table, named: Mapping[str, str] | None, features: Seque
         _choose_counts(columns)
     columns.labels = [name for name in columns.labels if name not in columns.counts]
     return columns
-
-
-def require_times(table: Table, time_roles: Mapping[str, str]) -> None:
-    """Periods longer than a day are refused as such, since no option would make them readable."""
-    if time_roles.keys() & {"year", "start_time"}:
-        return
-    dated = [time_roles[role] for role in ("time", "date") if role in time_roles]
-    calendar = [name for name in table.columns if said.why_no_count(name, may_be_a_place=True) == "calendar"]
-    for period, pattern in _PERIODS.items():
-        for name in dated or calendar:
-            sample = table.sample[name].drop_nulls()
-            if len(sample) and not sample.dtype.is_nested() and trimmed(sample).str.contains(pattern).all():
-                parts = {plain(other) for other in calendar}
-                if dated and (len(dated) > 1 or (period == "yearly" and sample.n_unique() > FEWEST_ROWS_TO_JUDGE * 3)):
-                    continue
-                if not dated and any(said.has(other, said.TIME) for other in table.columns):
-                    continue
-                finest = "weekly" if "week" in parts else "monthly" if "month" in parts else period
-                raise too_long_a_step(table.name, finest, f"{name} holds {sample[0]!r}")
-    if not dated:
-        raise missing_column("time", table.columns, table.name)
-
-
-def require_area(columns: CountColumns) -> None:
-    """A wide table has one row for each time. If times repeat, some column that we do not know holds the areas."""
-    rows = columns.table.frame.head(100_000).select(_at(columns.table, columns.time_roles.values())).collect()
-    if columns.is_wide and rows.n_unique() < MOST * len(rows):
-        raise missing_column("area", columns.table.columns, columns.table.name)
-
-
-def hours_of_columns(names: Sequence[str]) -> dict[str, int]:
-    """The minute of the day at which each begins, where a day's counts stand side by side as `00:00`, `01:00`, ..."""
-    clock = r"(\d\d?)(?:[:._h]?(\d\d))?(?::00)?\s*(?:[ap]m|h|uhr|시|時)?"
-    pattern = rf"(?i)(?:h|hr|hour|hora|[a-z]+(?=_\d\d:?00))?[_ ]?{clock}(\s*(?:[-~\u2013_]|to).+)?"
-    clocks = {name: found for name in names if (found := re.fullmatch(pattern, name.strip()))}
-    minutes = np.array([60 * int(found[1]) + int(found[2] or 0) for found in clocks.values()])
-    steps = set(np.diff(minutes) % 720)
-    if len(clocks) < 12 or len(steps) > 1 or not 0 < (step := int(min(steps))) <= 120 or step * len(clocks) > 1440:
-        return {}
-    first, (name, found) = int(minutes[0]), next(iter(clocks.items()))
-    if re.match(r"12\D.*am", name.lower().replace("am", " am")):
-        first -= 720
-    elif first == step and step * len(clocks) == 1440 and not found[3]:
-        first = 0
-    return {name: first + number * step for number, name in enumerate(clocks)}
-
-
-def _at(table: Table, names: Iterable[str]) -> list[pl.Expr]:
-    return [pl.nth(table.columns.index(name)) for name in dict.fromkeys(names)]
 
 
 def _could_be_areas(columns: CountColumns, name: str) -> bool:
@@ -266,8 +120,8 @@ def _find_area(columns: CountColumns) -> None:
     if not labels or not columns.is_regular or columns.has_scattered_positions():
         return
     places = [name for name in labels if said.has(name, said.PLACE) and not said.has(name, said.KIND)]
-    times = pl.struct(_at(table, list(columns.time_roles.values())))
-    distinct = [column.n_unique().alias(str(number)) for number, column in enumerate(_at(table, labels))]
+    times = pl.struct(columns_at(table, list(columns.time_roles.values())))
+    distinct = [column.n_unique().alias(str(number)) for number, column in enumerate(columns_at(table, labels))]
     rows, steps, *sizes = table.frame.select(pl.len(), times.n_unique().alias("t"), *distinct).collect().row(0)
     size = dict(zip(labels, sizes, strict=True))
     if steps >= MOST * rows:
@@ -281,7 +135,9 @@ def _find_area(columns: CountColumns) -> None:
             choices = [*choices, *varied]
     if not choices:
         return
-    if table.frame.select(pl.struct(_at(table, choices)).n_unique()).collect().item() > min(size[n] for n in choices):
+    if table.frame.select(pl.struct(columns_at(table, choices)).n_unique()).collect().item() > min(
+        size[n] for n in choices
+    ):
         ids = [name for name in choices if said.is_id(name)]
         if len(ids) != 1 or size[ids[0]] < max(size[name] for name in choices):
             return
@@ -336,9 +192,3 @@ def _reasons_from_values(columns: CountColumns, names: Sequence[str]) -> dict[st
             if rows.n_unique() == rows[:, 0].n_unique() <= len(rows) / FEWEST_ROWS_TO_JUDGE:
                 reasons[name] = "an attribute"
     return reasons
-
-
-def is_always_one(table: Table, name: str) -> bool:
-    """Exports of events often carry such a column, for a spreadsheet to add up."""
-    is_one = _at(table, [name])[0].cast(pl.String).str.contains(r"^1(\.0+)?$").all()
-    return all(rows.select(is_one).collect().item() for rows in (table.sample.lazy(), table.frame))

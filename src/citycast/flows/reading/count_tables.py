@@ -11,7 +11,8 @@ from citycast.errors import InputError
 from citycast.flows.clock import MINUTE
 from citycast.flows.reading import areas
 from citycast.flows.reading import column_words as said
-from citycast.flows.reading.count_columns import CountColumns, hours_of_columns, require_area, require_times
+from citycast.flows.reading.calendar_columns import hours_of_columns, require_times
+from citycast.flows.reading.count_layout import CountColumns, require_area
 from citycast.flows.reading.kinds import LABEL, split_rows
 from citycast.tables.columns import listed, plain
 from citycast.tables.positions import with_coordinates

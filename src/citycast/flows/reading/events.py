@@ -7,7 +7,7 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.flows.reading import column_words as said
-from citycast.flows.reading.count_columns import require_times
+from citycast.flows.reading.calendar_columns import require_times
 from citycast.flows.reading.event_columns import are_trips, event_columns, event_times
 from citycast.flows.reading.repeated_trips import hashed_id, without_repeats
 from citycast.tables.columns import missing_column

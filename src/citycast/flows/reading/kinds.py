@@ -4,7 +4,7 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.flows.reading import column_words as said
-from citycast.flows.reading.count_columns import CountColumns
+from citycast.flows.reading.count_layout import CountColumns
 from citycast.tables.columns import listed
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids

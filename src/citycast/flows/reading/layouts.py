@@ -6,13 +6,12 @@ from citycast.errors import InputError
 from citycast.flows.reading import column_words as said
 from citycast.flows.reading import count_columns as counts
 from citycast.flows.reading import event_columns as events
+from citycast.flows.reading.count_layout import MOST_COLUMNS_TO_JUDGE, CountColumns, is_always_one
 from citycast.tables.columns import find_columns, plain
 from citycast.tables.table import Table
 
 
-def as_counts(
-    tables: Sequence[Table], named: Mapping[str, str], features: Sequence[str] | None
-) -> list[counts.CountColumns]:
+def as_counts(tables: Sequence[Table], named: Mapping[str, str], features: Sequence[str] | None) -> list[CountColumns]:
     """How each table is read as counts; nothing if they hold trips or events. Naming an `area` and the `features`
     makes counts even of rows that have an origin."""
     first = tables[0]
@@ -43,13 +42,13 @@ def refuse_totals(table: Table, named: Mapping[str, str] | None) -> None:
         )
 
 
-def _layout(table: Table, named: Mapping[str, str]) -> counts.CountColumns:
+def _layout(table: Table, named: Mapping[str, str]) -> CountColumns:
     return counts.count_columns(table, {role: name for role, name in named.items() if role in counts.ROLES})
 
 
 def _trip_columns(table: Table, named: Mapping[str, str]) -> dict[str, str]:
     """Empty unless the rows have an origin."""
-    if len(table.columns) > counts.MOST_COLUMNS_TO_JUDGE and not named.keys() - counts.ROLES.keys():
+    if len(table.columns) > MOST_COLUMNS_TO_JUDGE and not named.keys() - counts.ROLES.keys():
         return {}
     found = events.event_columns(table, {role: name for role, name in named.items() if role in events.ROLES})
     return found if events.are_trips(found) else {}
@@ -64,4 +63,4 @@ def _totals_of_trips(table: Table, found: Mapping[str, str]) -> list[str]:
         if layout.times.count() and layout.lies_on_steps(60):
             is_keyed = "trip_id" not in found and table.sample[list(found.values())].is_unique().all()
             totals = [n for n in layout.counts if n not in found.values() and (is_keyed or said.names_amount(n))]
-    return [name for name in totals if not counts.is_always_one(table, name)]
+    return [name for name in totals if not is_always_one(table, name)]

@@ -2,55 +2,46 @@
 
 from dataclasses import replace
 
-import numba
 import numpy as np
 import polars as pl
 
-from citycast.arrays import Array, read_only
+from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.flows.clock import MINUTE, Clock, is_step, refuse_long_periods, wall_microseconds
+from citycast.flows.clock import MINUTE
 from citycast.flows.counts import RETIRED_AFTER_DAYS, Counts, blocks, require_size
-from citycast.flows.reading import areas, counter_faults, outages
+from citycast.flows.reading import areas, counter_faults, outages, placing
 from citycast.flows.reading.aggregating import added_up
 from citycast.flows.reading.count_tables import CountRows
 from citycast.space.calendars import in_zone
-from citycast.tables.coverage import COVERED_SHARE, LONG_SILENCE_DAYS, covered_days
-from citycast.tables.durations import MINUTES_A_DAY, spelled
+from citycast.tables.coverage import COVERED_SHARE
 from citycast.tables.summary import Summary
 
-ROWS_AT_A_TIME = 4_000_000
-ODD_SHARE = 0.01
-"""More rows than this off the step, or at odds with each other, mean that the table is not what it was taken for."""
-NEGATIVE_SHARE = 0.2
 SMALL_COUNT = 3
 """An area that has had a count this small may well have had zeros, which some tables leave out."""
-LARGEST_COUNT = 1e12
 MOST_LONE_STEPS = 3
-NO_AREA, NO_TIME, STRAY, OFF_STEP, REPEATED, AT_ODDS, IMPOSSIBLE, ALL_ZERO = range(8)
-_NO_TIME = np.iinfo(np.int64).min
 
 
 def arrange(rows: CountRows, zone: str | None, step_minutes: int | None, summary: Summary, *, is_ours: bool) -> Counts:
     """`is_ours` marks a table that `count` made, in which zero and missing are already told apart."""
     ids, area = areas.numbered(rows.ids)
     times = rows.times if rows.times.dtype == pl.Datetime("us") else in_zone(rows.times, zone)
-    distinct = _distinct(times)
+    distinct = placing.distinct_times(times)
     if not len(ids) or distinct.is_empty():
         raise InputError(f"{summary.source} has no rows with an area, a time and a count; check the file.")
-    clock, steps = _clock(distinct, zone, step_minutes, summary)
+    clock, steps = placing.clock_of(distinct, zone, step_minutes, summary)
     require_size(len(ids), rows.counts.width, steps)
 
-    values, listed, tally, at_odds = _placed(rows, area, times, clock, (len(ids), steps), np.float32)
-    _account(tally, at_odds, clock, len(ids), rows, summary)
+    values, listed, odd_rows, at_odds = placing.placed(rows, area, times, clock, (len(ids), steps), np.float32)
+    placing.account(odd_rows, at_odds, clock, len(ids), rows, summary)
     counts = Counts(ids.to_frame(), tuple(rows.counts.columns), values, clock, summary=summary)
     if not is_ours:
         if (is_total := counter_faults.running_totals(values)).any():
             # Registers run to ten digits, of which float32 keeps seven.
-            readings = _placed(rows, area, times, clock, (len(ids), steps), np.float64)[0][is_total]
+            readings = placing.placed(rows, area, times, clock, (len(ids), steps), np.float64)[0][is_total]
             values[is_total] = counter_faults.increments(readings, are_daily=clock.steps_a_day == 1)
             names = ", ".join(np.array(counts.features)[is_total.any(0)])
             summary.warn(f"{is_total.sum():,} series of {names} are running totals; each step gets their increase.")
-            tally[ALL_ZERO] = 1
+            odd_rows[placing.ALL_ZERO] = 1
         _blank_faults(counts, rows)
     if rows.parts is not None:
         counts, listed = _of_whole_areas(counts, listed, rows.parts)
@@ -60,28 +51,11 @@ def arrange(rows: CountRows, zone: str | None, step_minutes: int | None, summary
     if not (has_rows := np.asarray(listed.any(1))).all():
         counts, listed = counts.of_areas(has_rows), listed[has_rows]
     if not is_ours:
-        _fill_left_out_zeros(counts, listed, has_zeros=bool(tally[ALL_ZERO]))
+        _fill_left_out_zeros(counts, listed, has_zeros=bool(odd_rows[placing.ALL_ZERO]))
     counts = counts.between(0, steps if is_ours else _covered_end(counts, listed))
     if not is_ours:
         _blank_the_unbelievable(counts)
     return _with_next_instant(counts, distinct["time"])
-
-
-def _placed(
-    rows: CountRows, area: Array, times: pl.Series, clock: Clock, shape: tuple[int, int], dtype: type
-) -> tuple[Array, Array, Array, Array]:
-    """The values, the rows for each area and step, the tally of odd rows, and those at odds in each step."""
-    values: Array = np.full((shape[0], rows.counts.width, shape[1]), np.nan, dtype)
-    listed = np.zeros(shape, np.uint8)
-    tally, at_odds = np.zeros(ALL_ZERO + 1, np.int64), np.zeros(shape[1], np.int64)
-    precision = pl.Float32 if dtype is np.float32 else pl.Float64
-    for first in range(0, len(area), ROWS_AT_A_TIME):
-        part = slice(first, first + ROWS_AT_A_TIME)
-        wall = wall_microseconds(times[part], missing=_NO_TIME)
-        numbers = np.stack([column[part].cast(precision).to_numpy() for column in rows.counts])
-        grid = clock.first_minute, clock.step_minutes, clock.zone is not None
-        _place(area[part], read_only(wall), numbers, *grid, values, listed, tally, at_odds)
-    return values, listed, tally, at_odds
 
 
 def _blank_faults(counts: Counts, rows: CountRows) -> None:
@@ -117,125 +91,6 @@ def _of_whole_areas(counts: Counts, listed: Array, parts: pl.DataFrame) -> tuple
     return replace(
         counts, areas=ids.to_frame(), features=features, values=values.reshape(len(ids), len(features), -1)
     ), of_areas
-
-
-def _distinct(times: pl.Series) -> pl.DataFrame:
-    """Each time with its rows, in order."""
-    parts = [
-        times[first : first + ROWS_AT_A_TIME].alias("time").value_counts()
-        for first in range(0, len(times) + 1, ROWS_AT_A_TIME)
-    ]
-    joined = parts[0] if len(parts) == 1 else pl.concat(parts).group_by("time").sum()
-    return joined.drop_nulls().sort("time")
-
-
-def _clock(distinct: pl.DataFrame, zone: str | None, step: int | None, summary: Summary) -> tuple[Clock, int]:
-    """The table's own step, and the steps from its first day to its last, stray dates aside."""
-    minutes, rows = (wall_microseconds(distinct["time"]) + MINUTE // 2) // MINUTE, distinct["count"].to_numpy()
-    days = minutes // MINUTES_A_DAY - minutes.min() // MINUTES_A_DAY
-    if np.diff(days).max(initial=0) > LONG_SILENCE_DAYS:
-        first, stop = covered_days(np.bincount(days, rows))
-        is_near = (days >= first - LONG_SILENCE_DAYS) & (days < stop + LONG_SILENCE_DAYS)
-        if is_near.sum() > 1:
-            minutes, rows = minutes[is_near], rows[is_near]
-    gaps, how_often = np.unique(np.diff(np.unique(minutes)), return_counts=True)
-    if len(gaps):
-        own = int(gaps[how_often.argmax()])
-        refuse_long_periods(int(gaps[how_often >= 0.1 * how_often.max()].min()), summary.source)
-        # A sparse table's commonest gap may be several steps long.
-        shared = int(np.gcd.reduce(gaps[how_often >= 0.1 * how_often.max()]))
-        own = shared if is_step(shared) else own
-    elif step is None:
-        raise InputError(f"{summary.source} holds a single time, which does not tell its step; give step (--step).")
-    else:
-        own = step
-    if not is_step(own):
-        raise InputError(
-            f"The times in {summary.source} are mostly {spelled(own)} apart, and counts need a step from 5 minutes to "
-            "a day that divides the day. If the rows are trips or events, count them first (citycast flows count)."
-        )
-    offset = int(np.bincount(minutes % own, rows).argmax())
-    first, last = (int(minute - offset + own // 2) // own for minute in (minutes.min(), minutes.max()))
-    return Clock(first * own + offset, own, zone), last - first + 1
-
-
-@numba.njit(cache=True, nogil=True)
-def _place(
-    area: Array,
-    wall: Array,
-    counts: Array,
-    first_minute: int,
-    step_minutes: int,
-    is_zoned: bool,
-    values: Array,
-    listed: Array,
-    tally: Array,
-    at_odds: Array,
-) -> None:
-    """Rows that share an area and a step are averaged."""
-    for row in range(len(area)):
-        if area[row] < 0 or wall[row] == _NO_TIME:
-            tally[NO_AREA if area[row] < 0 else NO_TIME] += 1
-            continue
-        since = (wall[row] + MINUTE // 2) // MINUTE - first_minute
-        step = (since + step_minutes // 2) // step_minutes
-        off = abs(since - step * step_minutes)
-        # Long steps that are regular in UTC move by an hour when the clocks change.
-        if off and not (is_zoned and off == 60):
-            tally[OFF_STEP] += 1
-            continue
-        if not 0 <= step < values.shape[2]:
-            tally[STRAY] += 1
-            continue
-        earlier, differs, is_zero = listed[area[row], step], False, True
-        for feature in range(len(counts)):
-            count, old = counts[feature, row], values[area[row], feature, step]
-            is_zero &= count == 0
-            if count < 0 or count > LARGEST_COUNT:
-                tally[IMPOSSIBLE] += 1
-            elif np.isnan(old):
-                values[area[row], feature, step] = count
-            elif count != old and not np.isnan(count):
-                values[area[row], feature, step] = old + (count - old) / (earlier + 1)
-                differs = True
-        listed[area[row], step] = min(earlier + 1, 255)
-        tally[ALL_ZERO] += is_zero
-        if earlier:
-            tally[AT_ODDS if differs else REPEATED] += 1
-            at_odds[step] += differs
-
-
-def _account(tally: Array, at_odds: Array, clock: Clock, area_count: int, rows: CountRows, summary: Summary) -> None:
-    total = len(rows.ids)
-    if tally[OFF_STEP] > max(ODD_SHARE * total, area_count):
-        raise InputError(
-            f"{tally[OFF_STEP]:,} rows of {summary.source} are off its step of {spelled(clock.step_minutes)}; give "
-            "counts of one step. If the rows are trips or events, count them first (citycast flows count)."
-        )
-    if tally[IMPOSSIBLE] > NEGATIVE_SHARE * total:
-        name = max(rows.counts, key=lambda column: (~column.is_between(0, LARGEST_COUNT)).sum()).name
-        raise InputError(f"{name} holds negative or huge numbers, so it is no count; choose with features (--feature).")
-    # The hour that repeats when the clocks go back is the one place where two different rows are to be expected.
-    odd_steps = np.flatnonzero(at_odds)
-    if len(odd_steps) > max(60 // clock.step_minutes, 1) and tally[AT_ODDS] > ODD_SHARE * total:
-        raise InputError(
-            f"{summary.source} has different counts for one area and time in {tally[AT_ODDS]:,} rows, first at "
-            f"{clock.time_of(int(odd_steps[0]))}. If a column holds the areas or the hour, name it with --column "
-            "area=NAME or hour=NAME; if it holds directions or classes, to be added up, with --column kind=NAME. "
-            "If the rows are trips or events, count them first (citycast flows count)."
-        )
-    reasons = {
-        NO_AREA: "no area" if rows.parts is None else "no area, or a total of other rows",
-        NO_TIME: "no readable time",
-        STRAY: "a date far from all the others",
-        OFF_STEP: f"off the step of {spelled(clock.step_minutes)}",
-        REPEATED: "the same area, wall-clock time and counts as another",
-        AT_ODDS: "the same area and wall-clock time as another, with which it is averaged",
-    }
-    for kind, reason in reasons.items():
-        summary.drop(reason, tally[kind])
-    if tally[IMPOSSIBLE]:
-        summary.warn(f"{tally[IMPOSSIBLE]:,} negative or impossibly large counts are taken as missing.")
 
 
 def _fill_left_out_zeros(counts: Counts, listed: Array, *, has_zeros: bool) -> None:

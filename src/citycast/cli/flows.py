@@ -1,5 +1,6 @@
 """`citycast flows ...`"""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,36 +10,48 @@ from citycast.cli import options as o
 
 app = typer.Typer(help="How busy each area gets.", no_args_is_help=True)
 
-_MODEL_HELP = "A built-in name, a saved folder, or module:Class."
 Data = Annotated[list[str], typer.Argument(help="Files, folders or globs of counts, trips or point events.")]
-Model = Annotated[str | None, typer.Option(help=_MODEL_HELP, show_default="analog")]
+Model = Annotated[str | None, typer.Option(help=o.MODEL_HELP, show_default="analog")]
 Horizon = Annotated[str | None, typer.Option(help="Steps, or a length such as 24h or 7d.", show_default="12")]
-Areas = Annotated[Path | None, typer.Option(help="A table of area, and any of name, lat, lon, description.")]
-Zones = Annotated[
-    str | None, typer.Option(help="A file of polygons, h3:8, or squares such as 500m.", show_default="the table's ids")
-]
-Step = Annotated[str | None, typer.Option(help="From 5min to 1d.", show_default="the counts' own; 1h for trips")]
-By = Annotated[str | None, typer.Option(metavar="COLUMN", help="Count each kind in this column apart.")]
 Features = Annotated[list[str] | None, typer.Option("--feature", help="A column of counts. Repeat for more.")]
-Subject = Annotated[str | None, typer.Option(help="What is counted, such as 'taxi trips', for urbangpt.")]
-Columns = Annotated[
-    list[str] | None, typer.Option("--column", metavar="OURS=YOURS", help="Name a column, as in start_area=dock.")
-]
+
+
+@dataclass
+class TripReading(o.Reading):
+    """The options of `flows.count`."""
+
+    columns: Annotated[
+        list[str] | None, typer.Option("--column", metavar="OURS=YOURS", help="Name a column, as in start_area=dock.")
+    ] = None
+    zones: Annotated[
+        str | None,
+        typer.Option(help="A file of polygons, h3:8, or squares such as 500m.", show_default="the table's ids"),
+    ] = None
+    step: Annotated[str | None, typer.Option(help="From 5min to 1d.", show_default="the counts' own; 1h for trips")] = (
+        None
+    )
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Count each kind in this column apart.")] = None
+
+
+@dataclass
+class CountReading(TripReading):
+    """The options of `flows.read`."""
+
+    features: Features = None
+    areas: Annotated[Path | None, typer.Option(help="A table of area, and any of name, lat, lon, description.")] = None
+    country: o.Country = None
+    subject: Annotated[str | None, typer.Option(help="What is counted, such as 'taxi trips', for urbangpt.")] = None
 
 
 @app.command()
+@o.grouped
 def count(
     trips: Annotated[list[str], typer.Argument(help="Files, folders or globs of trips or point events.")],
     out: o.OutTable,
-    zones: Zones = None,
-    step: Step = None,
-    by: By = None,
+    reading: TripReading,
     areas_out: Annotated[
         Path | None, typer.Option(help=f"Also write the areas' names and positions here: {o.LAYER_FORMATS}.")
     ] = None,
-    tz: o.Tz = None,
-    date_format: o.DateFormat = None,
-    column: Columns = None,
 ) -> None:
     """Count trips or events by area and time."""
     from citycast.flows.reading.sources import counted
@@ -47,7 +60,7 @@ def count(
     check_table_path(out, has_positions=False)
     if areas_out:
         check_table_path(areas_out)
-    found = counted(trips, **o.reading(tz, date_format, column, zones=zones, step=step, by=by))
+    found = counted(trips, **reading.keywords())
     if areas_out:
         write_table(found.areas, areas_out)
     write_table(found.table, out)
@@ -55,8 +68,10 @@ def count(
 
 
 @app.command()
+@o.grouped
 def forecast(
     data: Data,
+    *,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="The folder to write.")] = None,
     horizon: Horizon = None,
     start: Annotated[str | None, typer.Option(help="A time.", show_default="where the data ends")] = None,
@@ -65,16 +80,7 @@ def forecast(
     show_prompt: Annotated[
         str | None, typer.Option(metavar="AREA", help="Only print urbangpt's instruction for this area.")
     ] = None,
-    areas: Areas = None,
-    zones: Zones = None,
-    step: Step = None,
-    by: By = None,
-    feature: Features = None,
-    tz: o.Tz = None,
-    country: o.Country = None,
-    subject: Subject = None,
-    date_format: o.DateFormat = None,
-    column: Columns = None,
+    reading: CountReading,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Forecast each area, and say how far to trust it."""
@@ -82,35 +88,26 @@ def forecast(
     from citycast.jobs.flows_forecast import forecast_flows
     from citycast.jobs.flows_prompt import flows_prompt
 
-    reading = o.reading(tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature)
-    reading |= o.given(country=country, subject=subject)
     ahead = o.given(horizon=horizon, start=start, model=model, max_age=max_age, scheduler=scheduler)
     if show_prompt is not None:
-        print(flows_prompt(data, show_prompt, reading, **o.given(start=start, model=model)))
+        print(flows_prompt(data, show_prompt, reading.keywords(), **o.given(start=start, model=model)))
         return
     if out is None:
         raise InputError("There is no folder to write the forecast to; give --out (-o).")
-    print(forecast_flows(data, out, reading, **ahead))
+    print(forecast_flows(data, out, reading.keywords(), **ahead))
 
 
 @app.command()
+@o.grouped
 def fit(
     data: Data,
+    *,
     out: o.OutFolder,
     model: Model = None,
     horizon: Horizon = None,
-    option: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the model.")] = None,
+    option: o.Settings = None,
     max_minutes: o.MaxMinutes = None,
-    areas: Areas = None,
-    zones: Zones = None,
-    step: Step = None,
-    by: By = None,
-    feature: Features = None,
-    tz: o.Tz = None,
-    country: o.Country = None,
-    subject: Subject = None,
-    date_format: o.DateFormat = None,
-    column: Columns = None,
+    reading: CountReading,
 ) -> None:
     """Fit or tune a model and save it, for --model FOLDER."""
     from citycast import InputError, flows
@@ -119,16 +116,16 @@ def fit(
     chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option))
     if not hasattr(chosen, "save"):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
-    reading = o.reading(tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature)
-    reading |= o.given(country=country, subject=subject)
-    flows.fit(data, chosen, **o.given(horizon=horizon, max_minutes=max_minutes), **reading).save(out)
+    flows.fit(data, chosen, **o.given(horizon=horizon, max_minutes=max_minutes), **reading.keywords()).save(out)
     print(f"Saved the model to {out}")
 
 
 @app.command()
+@o.grouped
 def evaluate(
     data: Data,
-    model: Annotated[list[str] | None, typer.Option(help=f"{_MODEL_HELP} Repeat to compare.")] = None,
+    *,
+    model: o.Models = None,
     out: o.OutScores = None,
     horizon: Horizon = None,
     history: Annotated[
@@ -141,16 +138,7 @@ def evaluate(
     held_out_area: Annotated[list[str] | None, typer.Option(help="Or name those to score. Repeat for more.")] = None,
     train: Annotated[list[str] | None, typer.Option(help="Another city to fit on. Repeat for more.")] = None,
     max_minutes: o.MaxMinutes = None,
-    areas: Areas = None,
-    zones: Zones = None,
-    step: Step = None,
-    by: By = None,
-    feature: Features = None,
-    tz: o.Tz = None,
-    country: o.Country = None,
-    subject: Subject = None,
-    date_format: o.DateFormat = None,
-    column: Columns = None,
+    reading: CountReading,
 ) -> None:
     """Score models beside the simple rules, from rolling origins."""
     from citycast import flows
@@ -170,9 +158,7 @@ def evaluate(
         train={name: name for name in train} if train else None,
         max_minutes=max_minutes,
     )
-    reading = o.reading(tz, date_format, column, areas=areas, zones=zones, step=step, by=by, features=feature)
-    reading |= o.given(country=country, subject=subject)
-    scores = flows.evaluate(data, **options, **reading)
+    scores = flows.evaluate(data, **options, **reading.keywords())
     print(flows_scores(scores))
     if out:
         write_table(scores, out)

@@ -17,16 +17,15 @@ MinMinutes = Annotated[float | None, typer.Option(help="The shortest stay.", sho
 
 
 @app.command()
+@o.grouped
 def stays(
     records: o.Records,
     out: o.OutLayer,
+    *,
     radius_m: RadiusM = None,
     min_minutes: MinMinutes = None,
     home_and_work: Annotated[bool, typer.Option("--home-and-work", help="Write these in place of the stays.")] = False,
-    towers: o.Towers = None,
-    tz: o.Tz = None,
-    date_format: o.DateFormat = None,
-    column: o.Columns = None,
+    reading: p.RecordReading,
 ) -> None:
     """Find where people stopped, or where each lives and works."""
     from citycast import people
@@ -34,51 +33,35 @@ def stays(
 
     check_table_path(out)
     find = people.home_and_work if home_and_work else people.stays
-    table = find(
-        records, **o.reading(tz, date_format, column, towers=towers, radius_m=radius_m, min_minutes=min_minutes)
-    )
+    table = find(records, **reading.keywords(), **o.given(radius_m=radius_m, min_minutes=min_minutes))
     write_table(table, out, private=True)
     print(f"Wrote {len(table):,} {'people' if home_and_work else 'stays'} to {out}")
 
 
 @app.command()
-def timelines(
-    records: o.Records,
-    out: o.OutLayer,
-    cell_m: o.CellM = None,
-    slot_minutes: o.SlotMinutes = None,
-    towers: o.Towers = None,
-    tz: o.Tz = None,
-    date_format: o.DateFormat = None,
-    column: o.Columns = None,
-) -> None:
+@o.grouped
+def timelines(records: o.Records, out: o.OutLayer, reading: p.TimelineReading) -> None:
     """Write each person's cell in each slot."""
     from citycast import people
     from citycast.tables.output import check_table_path, write_table
 
     check_table_path(out)
-    found = people.timelines(
-        records, **o.reading(tz, date_format, column, towers=towers, cell_m=cell_m, slot_minutes=slot_minutes)
-    )
+    found = people.timelines(records, **reading.keywords())
     write_table(found.to_frame(), out, private=True)
     print(f"Wrote {found} to {out}")
 
 
 @app.command()
+@o.grouped
 def fit(
     records: o.Records,
     out: o.OutFolder,
+    *,
     model: p.Model = None,
-    option: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the model.")] = None,
+    option: o.Settings = None,
     places: Annotated[str | None, typer.Option(help="What `places describe` wrote for the same cells.")] = None,
     max_minutes: o.MaxMinutes = None,
-    cell_m: o.CellM = None,
-    slot_minutes: o.SlotMinutes = None,
-    towers: o.Towers = None,
-    tz: o.Tz = None,
-    country: o.Country = None,
-    date_format: o.DateFormat = None,
-    column: o.Columns = None,
+    reading: p.TimelineReading,
 ) -> None:
     """Fit a model and save it, for --model FOLDER."""
     from citycast import InputError, people
@@ -87,26 +70,21 @@ def fit(
     chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option) | o.given(places=places))
     if not hasattr(chosen, "save"):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
-    grid = o.reading(tz, date_format, column, towers=towers, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
-    people.fit(people.timelines(records, **grid), model=chosen, max_minutes=max_minutes).save(out)
+    people.fit(people.timelines(records, **reading.keywords()), model=chosen, max_minutes=max_minutes).save(out)
     print(f"Saved the model to {out}")
 
 
 @app.command()
+@o.grouped
 def evaluate(
     records: o.Records,
-    model: Annotated[list[str] | None, typer.Option(help=f"{p.MODEL_HELP} Repeat to compare.")] = None,
+    *,
+    model: o.Models = None,
     out: o.OutScores = None,
     report: Annotated[Path | None, typer.Option(help="A page of the scores: .html.")] = None,
     zones: p.Zones = None,
     max_minutes: o.MaxMinutes = None,
-    cell_m: o.CellM = None,
-    slot_minutes: o.SlotMinutes = None,
-    towers: o.Towers = None,
-    tz: o.Tz = None,
-    country: o.Country = None,
-    date_format: o.DateFormat = None,
-    column: o.Columns = None,
+    reading: p.TimelineReading,
 ) -> None:
     """Score models beside the simple rules on the last 30% of the days."""
     from citycast import people
@@ -117,10 +95,10 @@ def evaluate(
     if out:
         check_table_path(out, has_positions=False)
     if report:
-        p.check_other_output(report, ".html", records)
-    grid = o.reading(tz, date_format, column, towers=towers, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
+        p.check_other_output(report, ".html")
     scores = people.evaluate(
-        people.timelines(records, **grid), **o.given(models=model or None, max_minutes=max_minutes, zones=zones)
+        people.timelines(records, **reading.keywords()),
+        **o.given(models=model or None, max_minutes=max_minutes, zones=zones),
     )
     print(people_scores(scores))
     if out:
@@ -130,37 +108,27 @@ def evaluate(
 
 
 @app.command()
+@o.grouped
 def forecast(
     records: o.Records,
     out: o.OutFolder,
+    *,
     days: Annotated[int | None, typer.Option(help="From 1 to 15.", show_default="7")] = None,
     start: p.Start = None,
-    zones: p.Zones = None,
-    zone_column: p.ZoneColumns = None,
+    zoning: p.Zoning,
     period: Annotated[
         str | None, typer.Option(help=p.PERIOD_HELP, show_default="the finest that can be shared")
     ] = None,
-    population: p.Population = None,
-    population_column: people_analyses.PopulationColumns = None,
-    population_rows: people_analyses.PopulationRows = None,
     samples: p.Samples = None,
     min_people: p.MinPeople = None,
     model: p.Model = None,
     max_minutes: o.MaxMinutes = None,
-    cell_m: o.CellM = None,
-    slot_minutes: o.SlotMinutes = None,
-    towers: o.Towers = None,
-    tz: o.Tz = None,
-    country: o.Country = None,
-    date_format: o.DateFormat = None,
-    column: o.Columns = None,
+    reading: p.TimelineReading,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Forecast everyone's days, with flows and a report to send."""
     from citycast.jobs.people_forecast import forecast_people
 
-    grid = o.reading(tz, date_format, column, towers=towers, cell_m=cell_m, slot_minutes=slot_minutes, country=country)
     ahead = o.given(days=days, start=start, model=model, max_minutes=max_minutes, scheduler=scheduler)
     aggregates = o.given(period=period, samples=samples, min_people=min_people)
-    aggregates |= people_analyses.census_choices(population_column, population_rows)
-    print(forecast_people(records, out, grid, **ahead, **aggregates, **p.places(zones, zone_column, population)))
+    print(forecast_people(records, out, reading.keywords(), **ahead, **aggregates, **zoning.keywords()))

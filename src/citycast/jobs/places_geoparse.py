@@ -28,7 +28,7 @@ def geoparse_texts(
     """Write `out`, and return what to tell the user."""
     is_report = out.suffix.lower() == ".html"
     if not is_report:
-        check_table_path(out, inputs=[*sources, *filter(None, [gazetteer, spans, zones])])
+        check_table_path(out)
     elif "top_k" in options:
         raise InputError("A report shows one place for each name; leave out --top-k, or write a table.")
     texts, entries = read_texts(list(sources), columns), open_gazetteer(gazetteer)

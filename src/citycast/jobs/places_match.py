@@ -15,7 +15,7 @@ from citycast.tables.output import check_table_path, write_table
 
 def match_places(files: Sequence[str], out: Path, columns: Sequence[Mapping[str, str]], **options: Any) -> str:
     """Write the table `out`, and return what to tell the user. `options` are those of `places.match`."""
-    check_table_path(out, inputs=files)
+    check_table_path(out)
     left, right = (read_places(file, columns=named) for file, named in zip(files, columns, strict=True))
     pairs = match(left, right, **options).drop("left_name", "right_name")
     sides = {"left": left, "right": right}

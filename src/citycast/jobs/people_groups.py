@@ -18,7 +18,6 @@ from citycast.people.analysis.panel import announce_silent, futures_for
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.forecasting import Forecast, announce_unknown, known_people
 from citycast.people.models.protocol import Model
-from citycast.people.reading import formats
 from citycast.people.slots.building import Groups
 from citycast.people.slots.timelines import Timelines
 from citycast.space.zones import Zones
@@ -64,12 +63,12 @@ def forecast_groups(
     futures = futures_for(active * days, choices.samples)
     zoning = None if choices.population is None else Zoning(past, choices.zones)
     homes = (zoning.zones, zoning.others) if zoning else (None, None)
-    plan = _Plan(model, past.days, has_start, days, futures, past.cut_off, anyone_seen, groups.hidden_rows > 0, *homes)
+    plan = _Plan(model, past.days, has_start, days, futures, past.cut_off, anyone_seen, groups.rows_asked > 0, *homes)
     is_small = len(parts) == 1 and groups.people * days * past.slots * futures <= MOST_SLOTS_OF_FUTURES_IN_MEMORY
     members, people, yjmob_rows = [], [], 0
     with ExitStack() as files:
         write_best = files.enter_context(table_writer(out / "private/forecast.parquet", private=True))
-        if past.hidden is not None:
+        if past.exporter:
             write_yjmob = files.enter_context(table_writer(out / YJMOB_FILE, private=True))
         for made, kept in workers.keep(partial(_forecast, plan), parts, "Forecasting groups", is_small=is_small):
             if made is None:
@@ -83,7 +82,8 @@ def forecast_groups(
             del made
     is_active, home_keys, observed = map(np.concatenate, zip(*people, strict=True))
     announce_unknown(groups.people - len(is_active))
-    formats.announce_left_out(groups.hidden_rows - yjmob_rows)
+    if past.exporter:
+        past.exporter.announce_left_out(groups.rows_asked - yjmob_rows)
     announce_silent(is_active)
     counted = np.broadcast_to(is_active[:, None], (len(is_active), days))
     panel = (past, past.date_of(past.days), counted, futures, True)
@@ -100,7 +100,8 @@ def _forecast(plan: _Plan, group: Timelines) -> tuple[_Made | None, Iterator[Any
     if past.people.is_empty():
         return None, iter(())
     forecast = Forecast(past, plan.days, plan.model.predict(past, plan.days), is_active)
-    yjmob = None if past.hidden is None else forecast.yjmob_rows(past.hidden if plan.has_marks else None)
+    best, exporter = forecast.best(), past.exporter
+    yjmob = exporter.rows(best, past.slot_minutes, only_asked=plan.has_marks) if exporter else None
     home_keys = np.empty(0, np.int64)
     if plan.home_zones:
         zoning = Zoning(past, plan.home_zones, others=plan.others)
@@ -108,5 +109,5 @@ def _forecast(plan: _Plan, group: Timelines) -> tuple[_Made | None, Iterator[Any
         home_keys = zoning.keys[numbers]
     whole_days = plan.cut_off[0] if plan.cut_off else past.days
     observed = (past.observed.sum(2, dtype=np.uint8) * past.whole)[:, :whole_days]
-    made = _Made(forecast.best(), yjmob, is_active, home_keys, observed)
+    made = _Made(best, yjmob, is_active, home_keys, observed)
     return made, chain([roster_of(past), past.cells], map(forecast.sample_cells, range(plan.futures)))

@@ -12,7 +12,8 @@ from citycast.people.scoring.city_metrics import od_scores
 from citycast.people.scoring.evaluation import evaluate
 from citycast.people.slots.building import timelines
 from citycast.people.slots.timelines import Timelines
-from citycast.people.staypoints.tables import home_and_work, stays
+from citycast.people.staypoints.home_and_work import home_and_work
+from citycast.people.staypoints.stays import stays
 
 __all__ = [
     "Epidemic",

@@ -1,7 +1,7 @@
 """Fitting a model, and what it forecasts."""
 
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -15,7 +15,7 @@ from citycast.errors import InputError, require_between
 from citycast.messages import counted, log
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.models.protocol import Model, Prediction
-from citycast.people.reading import formats
+from citycast.people.reading import yjmob
 from citycast.people.slots.timelines import Timelines
 from citycast.space.calendars import in_zone
 from citycast.tables.times import parse_times
@@ -73,24 +73,12 @@ class Forecast:
 
     def to_yjmob(self) -> pl.DataFrame:
         """The best guess as `uid,d,t,x,y`: the rows that the file marked 999 or, with none, every half-hour."""
-        hidden = self.past.hidden
-        if hidden is None:
+        exporter = self.past.exporter
+        if not isinstance(exporter, yjmob.Submission):
             raise InputError("Only records read from YJMob's layout (uid,d,t,x,y) can be written back in it.")
-        rows = self.yjmob_rows(hidden if len(hidden) else None)
-        formats.announce_left_out(len(hidden) - len(rows))
+        rows = exporter.rows(self.best(), self.past.slot_minutes, only_asked=exporter.rows_asked > 0)
+        exporter.announce_left_out(exporter.rows_asked - len(rows))
         return rows
-
-    def yjmob_rows(self, hidden: pl.DataFrame | None) -> pl.DataFrame:
-        minutes = self.past.slot_minutes
-        if hidden is None:
-            end = self.start + timedelta(days=self.days)
-            times = pl.datetime_range(self.start, end, f"{formats.YJMOB_SLOT_MINUTES}m", closed="left", eager=True)
-            hidden = self.past.people.to_frame("person").join(
-                times.to_frame("time"), how="cross", maintain_order="left_right"
-            )
-        slots = hidden.with_columns(slot=pl.col("time").dt.truncate(f"{minutes}m"))
-        rows = slots.join(self.best().rename({"time": "slot"}), on=["person", "slot"], maintain_order="left")
-        return formats.as_yjmob(rows, self.past.yjmob_sunday)
 
     def _checked(self, cells: Array) -> Array:
         cells, shape = np.asarray(cells), (len(self.past.people), self.days, self.past.slots)

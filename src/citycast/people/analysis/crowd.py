@@ -71,7 +71,7 @@ class Crowd(Panel):
 
 
 def roster_of(past: Timelines) -> Timelines:
-    return replace(past, cells=past.cells[:, :0].copy(), observed=past.observed[:, :0].copy(), hidden=None)
+    return replace(past, cells=past.cells[:, :0].copy(), observed=past.observed[:, :0].copy(), exporter=None)
 
 
 def _shares(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from citycast.errors import InputError
+from citycast.people.reading.adapters import Adapter
 from citycast.people.reading.towers import TOWER_ROLES, Towers
 from citycast.tables.columns import find_columns, listed, missing_column, plain, usual_names, words_of
 from citycast.tables.files import File
@@ -51,8 +52,8 @@ class Layout:
 
     named: Mapping[str, str]
     towers: Towers | None = None
-    yjmob_sunday: int | None = None
-    """Only for YJMob's layout."""
+    adapter: Adapter | None = None
+    """Only for a data set with a layout of its own."""
 
 
 def chosen_rows(table: Table, layout: Layout, summary: Summary) -> pl.DataFrame:

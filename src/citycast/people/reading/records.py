@@ -10,7 +10,8 @@ import polars as pl
 
 from citycast.arrays import Array, read_only
 from citycast.errors import InputError
-from citycast.people.reading import formats
+from citycast.people.reading import formats, yjmob
+from citycast.people.reading.adapters import Adapter, Exporter
 from citycast.people.reading.cleaning import DROP_REASONS, OUTLIER_JUMP_M, OUTLIER_KMH, clean_rows, group_rows
 from citycast.people.reading.record_columns import NEEDED_NAMES, ROLES, Layout, chosen_rows
 from citycast.people.reading.towers import read_towers
@@ -26,6 +27,8 @@ from citycast.threads import in_threads
 
 MOST_JUMPS_OF_ONE_PERSON = 0.2
 """The share of records that lie too far from the one before, past which a table with no ids is of several people."""
+EXPORTED_FILES = (yjmob.Submission.file_name,)
+"""Every name that an exporter may write under."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,8 @@ class Records:
     geographic: bool
     zone: str | None
     summary: Summary
-    hidden: pl.DataFrame | None
-    """`person`, `time` of the rows to forecast, for YJMob's layout; None for any other."""
+    exporter: Exporter | None
+    """Only for records that came through an adapter."""
 
     def as_times(self, microseconds: Array) -> pl.Series:
         return pl.Series(microseconds).cast(pl.Datetime("us", self.zone))
@@ -63,11 +66,13 @@ class Records:
     def split(self, most_people: int) -> Iterator[Self]:
         """Groups of about equal size, which share the columns."""
         count = -(-len(self.people) // most_people)
+        if count == 1:
+            yield self
+            return
         for some in np.array_split(np.arange(len(self.people)), count):
-            people, hidden = self.people.gather(some), self.hidden
-            if hidden is not None and count > 1:
-                hidden = hidden.filter(pl.col("person").is_in(people.implode()))
-            yield replace(self, people=people, bounds=self.bounds[some], hidden=hidden) if count > 1 else self
+            people = self.people.gather(some)
+            exporter = self.exporter.of(people) if self.exporter else None
+            yield replace(self, people=people, bounds=self.bounds[some], exporter=exporter)
 
 
 def read_records(
@@ -81,34 +86,36 @@ def read_records(
     """Read and clean. The caller announces the summary, once it has added its own findings."""
     tables, layout = open_records(source, columns, towers)
     summary = Summary(describe(tables))
-    records = cleaned([saved_rows(tables, layout, summary)], summary, tz, date_format)
+    records = cleaned([saved_rows(tables, layout, summary)], layout.adapter, summary, tz, date_format)
     require_usable(summary, len(records.people), columns)
     return records
 
 
 def open_records(source: Source, named: Mapping[str, str] | None, towers: Source | None) -> tuple[list[Table], Layout]:
-    names = usual_names(ROLES, named) | usual_names(formats.YJMOB_ROLES)
+    names = usual_names(ROLES, named) | usual_names(yjmob.ROLES)
     needs = NEEDED_NAMES | {plain(name) for role, name in (named or {}).items() if role in ("time", "start", "date")}
     tables = open_tables(source, names, needs=needs, openers=formats.OPENERS)
-    sunday = formats.yjmob_sunday(tables[0]) if not named and all(map(formats.is_yjmob, tables)) else None
-    return tables, Layout(named or {}, None if towers is None else read_towers(towers, named), sunday)
+    adapter = None if named else yjmob.adapter_for(tables)
+    return tables, Layout(named or {}, None if towers is None else read_towers(towers, named), adapter)
 
 
 def saved_rows(tables: Sequence[Table], layout: Layout, summary: Summary) -> pl.DataFrame:
-    if layout.yjmob_sunday is not None:
-        return _joined([formats.read_yjmob(table, layout.yjmob_sunday, summary) for table in tables])
+    if layout.adapter:
+        return _joined([layout.adapter.saved_rows(table, summary) for table in tables])
     return _joined([chosen_rows(table, layout, summary) for table in tables])
 
 
-def cleaned(parts: list[pl.DataFrame], summary: Summary, tz: str | None, date_format: str | None) -> Records:
+def cleaned(
+    parts: list[pl.DataFrame], adapter: Adapter | None, summary: Summary, tz: str | None, date_format: str | None
+) -> Records:
     """From `saved_rows`, which must hold all the rows of their people. The list is emptied, to free their memory."""
-    rows, hidden = _joined(parts), None
+    rows, exporter = _joined(parts), None
     parts.clear()
-    if "d" in rows.columns:
-        rows, hidden = formats.yjmob_pings(rows, summary)
+    if adapter:
+        rows, exporter = adapter.pings(rows, summary)
     else:
         rows = _parsed(rows, date_format, summary)
-    summary.kind = "YJMob's layout" if hidden is not None else "stays" if "end" in rows.columns else "pings"
+    summary.kind = adapter.kind if adapter else "stays" if "end" in rows.columns else "pings"
 
     for name in ("person", "time", "end"):
         if name in rows.columns and rows[name].has_nulls():
@@ -123,7 +130,7 @@ def cleaned(parts: list[pl.DataFrame], summary: Summary, tz: str | None, date_fo
 
     people, order, bounds = _by_person(rows["person"], summary)
     check_unrounded(people, summary.columns.get("person", "person"))
-    if "person" not in summary.columns and hidden is None:
+    if "person" not in summary.columns and not adapter:
         _require_single_people(order, bounds, start, x, y, geographic)
     accuracy = read_only(rows["accuracy"].to_numpy() if "accuracy" in rows.columns else np.empty(0))
     dropped = sum(in_threads(clean_rows, len(people), order, bounds, start, end, x, y, accuracy, geographic))
@@ -131,7 +138,7 @@ def cleaned(parts: list[pl.DataFrame], summary: Summary, tz: str | None, date_fo
         summary.drop(reason, count)
     has_rows = bounds[:, 1] > bounds[:, 0]
     return Records(
-        people.filter(has_rows), order, bounds[has_rows], start, end, x, y, geographic, zone, summary, hidden
+        people.filter(has_rows), order, bounds[has_rows], start, end, x, y, geographic, zone, summary, exporter
     )
 
 

@@ -2,10 +2,10 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.cluster import Kept, Workers
 from citycast.errors import InputError
+from citycast.people.reading.adapters import Adapter
 from citycast.people.reading.partitioning import rows_by_group
 from citycast.people.reading.records import Records, cleaned, open_records, require_usable
 from citycast.people.slots.coverage import Span, Volume, cut_off_of, slotted, span_of, volume_of
@@ -28,6 +29,20 @@ SLOT_MINUTES = 60
 SLOT_CHOICES = [minutes for minutes in range(15, 121) if 1440 % minutes == 0]
 MAX_SLOTS = 1_000_000_000
 CROWDED_CELL_SHARE = 0.5
+
+Result = TypeVar("Result")
+
+
+class TimelineOptions(TypedDict, total=False):
+    """The keywords of `people.timelines`."""
+
+    cell_m: float
+    slot_minutes: int
+    towers: Source | None
+    tz: str | None
+    country: str | None
+    date_format: str | None
+    columns: Mapping[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -47,13 +62,29 @@ class Groups:
 
     workers: Workers
     kept: list[Kept]
-    """Timelines, for `Timelines.cut_at` to finish with the sample's `cut_off`."""
+    """Timelines that lack their `cut_off`, which is known only once everyone has been read."""
     sample: Timelines
     """Everyone, or as many as fit, chosen as by `Timelines.at_most`."""
     people: int
     volume: Array
     """[day] observed person-slots."""
-    hidden_rows: int
+    rows_asked: int
+    """Of everyone's exporters."""
+
+    def map(self, work: Callable[[Timelines], Result], doing: str) -> Iterator[Result]:
+        """As `Workers.map`, over each group's timelines."""
+        return self.workers.map(partial(_finished, work, self.sample.cut_off), [(kept,) for kept in self.kept], doing)
+
+    def keep(
+        self, work: Callable[[Timelines], tuple[Result, Iterable[Any]]], doing: str, *, is_small: bool
+    ) -> Iterator[tuple[Result, list[Kept]]]:
+        """As `Workers.keep`, over each group's timelines."""
+        parts = [(kept,) for kept in self.kept]
+        return self.workers.keep(partial(_finished, work, self.sample.cut_off), parts, doing, is_small=is_small)
+
+
+def _finished(work: Callable[[Timelines], Result], cut_off: tuple[int, int] | None, group: Timelines) -> Result:
+    return work(group.cut_at(cut_off))
 
 
 def timelines(
@@ -73,8 +104,8 @@ def timelines(
     `towers` is a table of ids and positions, for call records that name a tower and have no coordinates.
     `columns` maps our names (`person`, `time`, `start`, `end`, `lat`, `lon`, `x`, `y`) to the table's own.
     """
-    options: dict[str, Any] = {"tz": tz, "country": country, "date_format": date_format, "columns": columns}
-    options |= {"cell_m": cell_m, "slot_minutes": slot_minutes, "towers": towers}
+    grid: TimelineOptions = {"cell_m": cell_m, "slot_minutes": slot_minutes, "country": country}
+    options: TimelineOptions = {**grid, "towers": towers, "tz": tz, "date_format": date_format, "columns": columns}
     return grouped_timelines(records, Workers(), None, **options).sample
 
 
@@ -99,7 +130,7 @@ def grouped_timelines(
     (tables, layout), slots = open_records(records, columns, towers), 1440 // int(slot_minutes)
     summary = Summary(describe(tables))
     rows = rows_by_group(tables, layout, summary, workers, sizes.rows if sizes else None)
-    findings, read = _cleaned_groups(rows, workers, summary, slots, tz, date_format)
+    findings, read = _cleaned_groups(rows, workers, summary, _Cleaning(layout.adapter, slots, tz, date_format))
     del rows
     keys = np.concatenate([found.keys for found in findings])
     require_usable(summary, len(keys), columns)
@@ -107,19 +138,38 @@ def grouped_timelines(
         raise InputError(f"{summary.source} has no rows; give records with a person, a time and a position.")
     span = span_of([found.volume for found in findings], slots, summary)
     group_people, sample_people = _people_that_fit(len(keys), span, sizes)
-    country = country or _commonest(findings, "country") or country_of(findings[0].zone)
+    country = country or _commonest(findings, lambda found: found.country) or country_of(findings[0].zone)
     parts = [(kept,) for found, kept in zip(findings, read, strict=True) if len(found.keys)]
     is_one = len(parts) == 1 and len(keys) <= group_people
-    shared = {"country": country, "yjmob_sunday": layout.yjmob_sunday or 0}
-    work = partial(_on_grid, cell_m, span, shared, group_people, np.sort(keys)[sample_people - 1])
-    gridded, kept = zip(*workers.keep(work, parts, "Placing people in slots", is_small=is_one), strict=True)
-    observed, cell_slots, samples = zip(*(group for groups in gridded for group in groups), strict=True)
-    volume = np.sum(observed, 0)
-    sample = replace(joined(samples), summary=summary).cut_at(cut_off_of(volume, span, summary))
-    _suggest_finer_grid(pl.concat(cell_slots), len(keys), cell_m, summary)
+    work = partial(_on_grid, cell_m, span, country, group_people, np.sort(keys)[sample_people - 1])
+    gridded, groups = [], []
+    for some, kept in workers.keep(work, parts, "Placing people in slots", is_small=is_one):
+        gridded += some
+        groups += kept
+    volume = np.sum([group.observed for group in gridded], 0)
+    sample = replace(joined([group.sample for group in gridded]), summary=summary)
+    sample = sample.cut_at(cut_off_of(volume, span, summary))
+    _suggest_finer_grid(pl.concat(group.cell_slots for group in gridded), len(keys), cell_m, summary)
     summary.announce()
-    groups = [group for groups in kept for group in groups]
-    return Groups(workers, groups, sample, len(keys), volume.sum(1), sum(found.hidden_rows for found in findings))
+    return Groups(workers, groups, sample, len(keys), volume.sum(1), sum(found.rows_asked for found in findings))
+
+
+@dataclass(frozen=True)
+class _Cleaning:
+    adapter: Adapter | None
+    slots: int
+    tz: str | None
+    date_format: str | None
+
+
+@dataclass(frozen=True)
+class _Gridded:
+    """What is needed of one group's timelines to settle things for everyone."""
+
+    observed: Array
+    """[day, slot] people."""
+    cell_slots: pl.DataFrame
+    sample: Timelines
 
 
 @dataclass(frozen=True)
@@ -133,42 +183,41 @@ class _Findings:
     place: str | None
     country: str | None
     """The time zone and the country at the coordinates."""
-    hidden_rows: int
+    rows_asked: int
 
 
 def _cleaned_groups(
-    rows: list[list[Kept]], workers: Workers, summary: Summary, slots: int, tz: str | None, date_format: str | None
+    rows: list[list[Kept]], workers: Workers, summary: Summary, cleaning: _Cleaning
 ) -> tuple[Sequence[_Findings], list[Kept]]:
-    work = partial(_clean, Summary(summary.source, columns=summary.columns), slots, tz, date_format)
+    work = partial(_clean, Summary(summary.source, columns=summary.columns), cleaning)
     parts = [(group,) for group in rows]
     findings, kept = zip(*workers.keep(work, parts, "Cleaning", is_small=len(rows) == 1), strict=True)
     zones = {found.zone for found in findings if len(found.keys)}
     if len(zones) > 1:
-        place = None if None in zones else _commonest(findings, "place")
+        place = None if None in zones else _commonest(findings, lambda found: found.place)
         if place is None:
             raise InputError(f"In {summary.source}, the times differ in their zone, or some have none; give tz (--tz).")
         del kept
-        return _cleaned_groups(rows, workers, summary, slots, place, date_format)
+        return _cleaned_groups(rows, workers, summary, replace(cleaning, tz=place))
     summary.columns = findings[0].summary.columns
     for found in findings:
         summary.add(found.summary)
     return findings, [records for (records,) in kept]
 
 
-def _clean(
-    read: Summary, slots: int, tz: str | None, date_format: str | None, rows: list[pl.DataFrame]
-) -> tuple[_Findings, list[Records]]:
-    records = cleaned(rows, Summary(read.source, columns=dict(read.columns)), tz, date_format)
+def _clean(read: Summary, cleaning: _Cleaning, rows: list[pl.DataFrame]) -> tuple[_Findings, list[Records]]:
+    summary = Summary(read.source, columns=dict(read.columns))
+    records = cleaned(rows, cleaning.adapter, summary, cleaning.tz, cleaning.date_format)
     place, country = (at(records.y, records.x) if records.geographic else None for at in (zone_at, country_at))
-    hidden = 0 if records.hidden is None else len(records.hidden)
-    keys, volume = text_keys(records.people), volume_of(records, slots)
-    return _Findings(records.summary, keys, volume, records.zone, place, country, hidden), [records]
+    rows_asked = records.exporter.rows_asked if records.exporter else 0
+    keys, volume = text_keys(records.people), volume_of(records, cleaning.slots)
+    return _Findings(records.summary, keys, volume, records.zone, place, country, rows_asked), [records]
 
 
-def _commonest(findings: Sequence[_Findings], field: str) -> str | None:
+def _commonest(findings: Sequence[_Findings], vote_of: Callable[[_Findings], str | None]) -> str | None:
     votes: Counter[str] = Counter()
     for found in findings:
-        if name := getattr(found, field):
+        if name := vote_of(found):
             votes[name] += int(found.volume.rows.sum())
     return max(sorted(votes), key=votes.__getitem__, default=None)
 
@@ -188,16 +237,16 @@ def _people_that_fit(people: int, span: Span, sizes: Sizes | None) -> tuple[int,
 
 
 def _on_grid(
-    cell_m: float, span: Span, shared: Mapping[str, Any], most_people: int, last_sampled_key: int, records: Records
-) -> tuple[list[tuple[Array, pl.DataFrame, Timelines]], Iterator[Timelines]]:
+    cell_m: float, span: Span, country: str | None, most_people: int, last_sampled_key: int, records: Records
+) -> tuple[list[_Gridded], Iterator[Timelines]]:
     """The list, which says of each group what is needed of everyone, is filled as the groups are made."""
     about = []
 
     def groups() -> Iterator[Timelines]:
         for some in records.split(most_people):
-            group = replace(slotted(some, Grid(cell_m, records.geographic), span), **shared)
+            group = replace(slotted(some, Grid(cell_m, records.geographic), span), country=country)
             cell_slots = group.sightings.group_by("cell").agg(pl.col("slots").sum())
-            about.append((group.observed.sum(0), cell_slots, group.take(group.keys <= last_sampled_key)))
+            about.append(_Gridded(group.observed.sum(0), cell_slots, group.take(group.keys <= last_sampled_key)))
             yield group
 
     return about, groups()

@@ -9,6 +9,7 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError
+from citycast.people.reading.adapters import Start
 from citycast.people.reading.cleaning import DAY_US, EARLIEST_US, LATEST_US, LONGEST_STAY_DAYS, MINUTE_US
 from citycast.people.reading.records import Records
 from citycast.people.slots.assignment import daily_volumes, fill_slots
@@ -35,9 +36,8 @@ class Volume:
     """Those with any record. Each has its observed person-`slots`, and its `rows`."""
     slots: Array
     rows: Array
-    first_marked: int
-    """The first day with one of YJMob's 999 marks, and the last on which someone who has marks was seen."""
-    last_seen_marked: int
+    start: Start | None
+    """Where the source asks for its forecast to begin, if it does."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,10 @@ class Span:
 def volume_of(records: Records, slots: int) -> Volume:
     calendar = (1440 // slots * MINUTE_US, _FIRST_DAY * slots, slots, _DAYS)
     volume, rows = np.sum(in_threads(daily_volumes, len(records.people), *records.on_wall_clock, *calendar), 0)
-    days, first_marked, last_seen = np.flatnonzero(volume), _DAYS, 0
-    if records.hidden is not None and records.hidden["time"].count():
-        first_marked = records.hidden["time"].drop_nulls().to_physical().to_numpy().min() // DAY_US - _FIRST_DAY
-        is_marked = records.people.is_in(records.hidden["person"].unique().implode()).to_numpy()
-        last_times = records.start[records.order[records.bounds[is_marked, 1] - 1]]
-        last_seen = (last_times // DAY_US - _FIRST_DAY).max(initial=0)
-    return Volume(days, volume[days], rows[days], int(first_marked), int(last_seen))
+    days, start = np.flatnonzero(volume), None
+    if records.exporter:
+        start = records.exporter.start(records.people, records.start[records.order[records.bounds[:, 1] - 1]])
+    return Volume(days, volume[days], rows[days], start)
 
 
 def span_of(volumes: Sequence[Volume], slots: int, summary: Summary) -> Span:
@@ -73,10 +70,12 @@ def span_of(volumes: Sequence[Volume], slots: int, summary: Summary) -> Span:
         daily_rows[part.days] += part.rows
     covered = covered_days(volume, may_collapse=False)
     first, stop = _kept_span(volume, covered)
-    # Where the marks take over from those people's records, their forecast is wanted.
-    marked = min(part.first_marked for part in volumes)
-    if max(first, *(part.last_seen_marked for part in volumes)) < marked < covered[1]:
-        covered = (covered[0], marked)
+    if starts := [part.start for part in volumes if part.start]:
+        asked = min(start.first_asked for start in starts) // DAY_US - _FIRST_DAY
+        last_seen = max(start.last_seen for start in starts) // DAY_US - _FIRST_DAY
+        # Other people's records may run on past the day from which a forecast is asked for.
+        if max(first, last_seen) < asked < covered[1]:
+            covered = (covered[0], asked)
     span = Span(_EPOCH + timedelta(days=_FIRST_DAY + first), stop - first, covered[1] - first, slots)
     if span.days > MAX_DAYS:
         raise InputError(
@@ -103,7 +102,7 @@ def slotted(records: Records, grid: Grid, span: Span) -> Timelines:
     sightings = pl.DataFrame(dict(zip(("person", "cell", "slots", "x", "y"), (*keys.T, *positions.T), strict=True)))
     observed = (cells != NO_CELL) & ~_skipped_slots(span, records.zone)
     axes = (records.people, span.first_day, cells, observed, grid, sightings, span.covered_days)
-    return Timelines(*axes, tz=records.zone, hidden=records.hidden).refilled()
+    return Timelines(*axes, tz=records.zone, exporter=records.exporter).refilled()
 
 
 def cut_off_of(observed: Array, span: Span, summary: Summary) -> tuple[int, int] | None:

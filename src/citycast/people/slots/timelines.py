@@ -1,6 +1,6 @@
 """Everyone's days as one array."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
@@ -10,12 +10,17 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.display import html_summary
+from citycast.errors import InputError
 from citycast.messages import counted
+from citycast.people.reading.adapters import Exporter
 from citycast.people.slots.gaps import filled, sleeping_cells
 from citycast.rng import text_keys
 from citycast.space.calendars import is_day_off, is_holiday
 from citycast.space.grid import NO_CELL, Grid
+from citycast.tables.columns import listed
 from citycast.tables.summary import Summary
+from citycast.tables.values import parse_ids
 
 SILENT_DAYS = 14
 
@@ -42,10 +47,8 @@ class Timelines:
     country: str | None = None
     """Whose public holidays apply."""
     summary: Summary = field(default_factory=Summary)
-    hidden: pl.DataFrame | None = None
-    """`person`, `time` of the rows marked 999, for YJMob's layout; None for any other."""
-    yjmob_sunday: int = 0
-    """The number that such a file gives its first Sunday."""
+    exporter: Exporter | None = None
+    """Writes a forecast back in the records' own layout, where that is a particular data set's."""
 
     def __repr__(self) -> str:
         return (
@@ -53,6 +56,16 @@ class Timelines:
             f"from {self.first_day}, {self.slot_minutes}-minute slots, {self.grid.cell_m:g} m cells, "
             f"{self.observed.mean():.0%} observed)"
         )
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "People": f"{len(self.people):,}",
+            "Days": f"{self.days:,}, from {self.first_day} to {self.date_of(self.days - 1)}",
+            "Grid": f"{self.grid.cell_m:g} m cells and {self.slot_minutes}-minute slots",
+            "Observed": f"{self.observed.mean():.0%} of the slots",
+            "Times": self.tz or "local wall clock",
+        }
+        return html_summary("Timelines", facts, self.take(slice(1)).to_frame().head())
 
     @property
     def days(self) -> int:
@@ -131,9 +144,12 @@ class Timelines:
             self.cells[:, day, slot:][~self.observed[:, day, slot:]] = NO_CELL
         return replace(self, cut_off=cut_off)
 
-    def take(self, chosen: Array) -> Self:
-        """Some of the people, by a mask or by ascending positions."""
-        kept = np.arange(len(self.people))[chosen]
+    def take(self, chosen: str | Iterable[str] | Iterable[int] | Iterable[bool] | slice) -> Self:
+        """Some of the people, by their ids, by a mask, or by their positions in `people`. They stay in that order.
+
+        Ids are text, as in `take(["7", "12"])`; numbers are positions.
+        """
+        kept = self._positions(chosen)
         if len(kept) == len(self.people):
             return self
         position = np.full(len(self.people), -1)
@@ -147,9 +163,27 @@ class Timelines:
             sightings=sightings.filter(pl.col("person") >= 0),
         )
 
+    def _positions(self, chosen: str | Iterable[str] | Iterable[int] | Iterable[bool] | slice) -> Array:
+        everyone = np.arange(len(self.people))
+        if isinstance(chosen, slice):
+            return np.sort(everyone[chosen])
+        given = np.atleast_1d(np.asarray(list(chosen) if isinstance(chosen, Set | Iterator) else chosen))
+        if given.dtype.kind in "UO" or not len(given):
+            ids = parse_ids(pl.Series(list(map(str, given)), dtype=pl.String))
+            if unknown := ids.filter(~ids.is_in(self.people.implode()).fill_null(False)).fill_null("").to_list():
+                raise InputError(f"Nobody has the id {listed(unknown)}; give ids such as {self.people[0]!r}.")
+            given = self.people.is_in(ids.implode()).to_numpy()
+        try:
+            return np.unique(everyone[given])
+        except IndexError as error:
+            raise InputError(
+                f"That is no mask or positions of these {len(everyone):,} people ({error}); "
+                f"to choose by id, give text such as {self.people[0]!r}."
+            ) from error
+
     def at_most(self, count: int) -> Self:
         """A sample of the people, chosen by their ids alone."""
-        return self.take(np.sort(np.argsort(self.keys)[:count]))
+        return self.take(np.argsort(self.keys)[:count])
 
     @cached_property
     def keys(self) -> Array:

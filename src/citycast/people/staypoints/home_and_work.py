@@ -1,4 +1,4 @@
-"""Stays, and each person's home and work, by TimeGeo's rules (Jiang et al., 2016)."""
+"""Each person's home and work, by TimeGeo's rules (Jiang et al., 2016)."""
 
 from collections.abc import Mapping
 
@@ -6,50 +6,17 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
-from citycast.errors import require_between
 from citycast.people.reading.cleaning import DAY_US, MINUTE_US
-from citycast.people.reading.records import Records, read_records
-from citycast.people.staypoints.visits import visits_at_places
+from citycast.people.reading.records import read_records
+from citycast.people.staypoints.stays import MIN_MINUTES, RADIUS_M, axes_of, visits_of
 from citycast.space.calendars import country_at, country_of, weekend_of
 from citycast.space.distance import metres_between
 from citycast.tables.sources import Source
-from citycast.threads import in_threads
 
-RADIUS_M = 300
-MIN_MINUTES = 10
 WORKING_HOURS = (8, 19)
 FEWEST_WORK_VISITS = 3
 WORK_DISTANCE_M = (500, 150_000)
 """TimeGeo has no upper bound, and so takes three days in a far city for a job."""
-
-
-def stays(
-    pings: Source,
-    *,
-    radius_m: float = RADIUS_M,
-    min_minutes: float = MIN_MINUTES,
-    towers: Source | None = None,
-    tz: str | None = None,
-    date_format: str | None = None,
-    columns: Mapping[str, str] | None = None,
-) -> pl.DataFrame:
-    """`person`, `start`, `end`, `lat`, `lon` (or `x`, `y`), `pings` and `place`, by person and start.
-
-    A stay is a run of pings within `radius_m` of its first that lasts `min_minutes`, from its first ping to its last.
-    Silence of up to 12 hours is bridged. A person's stays at one spot share a `place`, numbered from 0 for each person.
-    """
-    records = read_records(pings, towers=towers, tz=tz, date_format=date_format, columns=columns)
-    found = _visits(records, radius_m, min_minutes, with_brief=False)
-    return pl.DataFrame(
-        {
-            "person": records.people.gather(found["person"]),
-            "start": records.as_times(found["start"]),
-            "end": records.as_times(found["end"]),
-            **{name: found[axis] for name, axis in _axes(records).items()},
-            "pings": found["pings"],
-            "place": found["place"],
-        }
-    )
 
 
 def home_and_work(
@@ -68,7 +35,7 @@ def home_and_work(
     and distance from home, with at least 3 visits and 500 m to 150 km. A brief record at a place counts as a visit.
     """
     records = read_records(pings, towers=towers, tz=tz, date_format=date_format, columns=columns)
-    found = _visits(records, radius_m, min_minutes, with_brief=True)
+    found = visits_of(records, radius_m, min_minutes, with_brief=True)
     start = records.wall_clock(np.ascontiguousarray(found["start"]))
     end = np.maximum(records.wall_clock(np.ascontiguousarray(found["end"])), start + MINUTE_US)
     weekend = weekend_of(country_at(records.y, records.x) if records.geographic else country_of(records.zone))
@@ -88,22 +55,9 @@ def home_and_work(
 
     table = records.people.to_frame("id").with_columns(person=pl.int_range(pl.len()))
     for kind, chosen in (("home", homes), ("work", workplaces)):
-        named = {f"{kind}_{name}": axis for name, axis in {"place": "place", **_axes(records)}.items()}
+        named = {f"{kind}_{name}": axis for name, axis in {"place": "place", **axes_of(records)}.items()}
         table = table.join(chosen.select("person", **named), on="person", how="left", maintain_order="left")
     return table.drop("person").rename({"id": "person"})
-
-
-def _visits(records: Records, radius_m: float, min_minutes: float, with_brief: bool) -> Array:
-    require_between("radius_m", radius_m, 1, 100_000)
-    require_between("min_minutes", min_minutes, 0, 10_080)
-    records.summary.announce()
-    rows = (records.order, records.bounds, records.start, records.end, records.x, records.y, records.geographic)
-    rule = (float(radius_m), round(min_minutes * MINUTE_US), with_brief)
-    return np.concatenate(in_threads(visits_at_places, len(records.people), *rows, *rule))
-
-
-def _axes(records: Records) -> dict[str, str]:
-    return {"lat": "y", "lon": "x"} if records.geographic else {"x": "x", "y": "y"}
 
 
 def _top(places: pl.DataFrame, score: pl.Expr) -> pl.DataFrame:

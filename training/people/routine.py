@@ -23,7 +23,7 @@ from citycast.learning.loop import Plan, train
 from citycast.learning.weights import weights_of
 from citycast.people.models.routine.model import SHIPPED
 from citycast.people.models.routine.network import Network
-from citycast.people.models.routine.training_data import Lessons
+from citycast.people.models.routine.training_data import PersonDays
 
 PANEL_DAYS = {"yjmob": 32, "studentlife": 61}
 SLOTS_PER_SOURCE = 576
@@ -71,13 +71,16 @@ def main():
     arguments = parser.parse_args()
     weights, sets = zip(*sources(arguments.data, arguments.days_share), strict=True)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    lessons, chances = [Lessons(timelines, 0, timelines.days) for timelines in sets], np.divide(weights, sum(weights))
+    examples, shares = (
+        [PersonDays(timelines, 0, timelines.days) for timelines in sets],
+        np.divide(weights, sum(weights)),
+    )
     torch.manual_seed(0)
     network = Network().to(best_device())
 
     def loss(generator, count=SOURCES_PER_STEP):
-        drawn = generator.choice(len(lessons), count, p=chances)
-        return sum(lessons[source].loss(network, generator, SLOTS_PER_SOURCE) for source in drawn) / count
+        drawn = generator.choice(len(examples), count, p=shares)
+        return sum(examples[source].loss(network, generator, SLOTS_PER_SOURCE) for source in drawn) / count
 
     # The number of steps was chosen on later days, so every day given is learned from and the check only reports.
     plan = Plan(max_steps=arguments.steps, learning_rate=6e-3, weight_decay=0.05, validate_every=arguments.steps // 4)

@@ -4,7 +4,7 @@ import pytest
 
 from citycast import InputError, people
 from citycast.people.models.amenities import Amenities
-from citycast.people.models.routine.city import City
+from citycast.people.models.routine.city import CityProfile
 from citycast.places.describing import describe
 from citycast.tables.output import write_table
 
@@ -35,7 +35,7 @@ def test_other_zones_raw_places_and_another_city_are_refused(small_timelines, sm
 
 def test_quiet_cells_pull_by_their_places_and_busy_ones_as_before(small_timelines, cells):
     amenities = Amenities.read(cells, small_timelines)
-    plain, informed = City.of(small_timelines), City.of(small_timelines, amenities)
+    plain, informed = CityProfile.of(small_timelines), CityProfile.of(small_timelines, amenities)
     is_busy = np.isin(informed.cells, plain.cells)
     np.testing.assert_array_equal(informed.pull[is_busy], plain.pull)
     assert set(informed.cells[~is_busy]) <= set(amenities.cells)

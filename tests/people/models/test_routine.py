@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from citycast import people, simulate
 from citycast.learning.weights import weights_of
 from citycast.people.models.routine import Routine
-from citycast.people.models.routine.city import City
-from citycast.people.models.routine.features import _smooth
+from citycast.people.models.routine.city import CityProfile
+from citycast.people.models.routine.features import Features, History, _smooth
 from citycast.people.models.routine.memory import CHOICES
-from citycast.people.models.routine.network import Batch, calendar_of
 from citycast.people.scoring.evaluation import run_trial
 from citycast.people.slots.trips import trips_in
 from tests.people.made_up import AT_HOME, AT_WORK, WEEK, diary, letters
@@ -36,7 +35,7 @@ def test_smoothing_equals_the_weighted_sum_round_the_clock(seed, slots):
 def test_features_hold_no_position_and_no_later_day():
     def features(table):
         timelines = people.timelines(table)
-        batch = Batch.of(timelines, calendar_of(timelines, 0), np.array([0]), np.array([7]), np.array([[8]]))
+        batch = Features.of(History.of(timelines, 0), np.array([0]), np.array([7]), np.array([[8]]))
         return np.concatenate([batch.shares.ravel(), batch.traits.ravel(), batch.context.ravel()])
 
     moved = diary(*WEEK, "D" * 24, "E" * 24).with_columns(pl.col("x") + 70_000)
@@ -98,7 +97,7 @@ def test_samples_reach_new_places(small_timelines):
 def test_a_fitted_model_keeps_no_cell_that_few_people_went_to():
     crowd = [diary(*WEEK, person=f"p{number}") for number in range(16)]
     timelines = people.timelines(pl.concat([*crowd, diary(*["X" * 12 + "Y" * 12] * 7, person="loner")]))
-    assert timelines.grid.centres(City.of(timelines).cells)[0].tolist() == [500, 2500]
+    assert timelines.grid.centres(CityProfile.of(timelines).cells)[0].tolist() == [500, 2500]
 
 
 def test_fitting_adapts_to_a_strange_city_but_not_to_too_little_data():

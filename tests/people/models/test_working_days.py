@@ -1,7 +1,7 @@
 from dataclasses import replace
 from datetime import date
 
-from citycast.people.models.routine.network import calendar_of
+from citycast.people.models.routine.features import calendar_of
 
 
 def test_people_work_on_a_sunday_that_makes_up_for_a_holiday(small_timelines):

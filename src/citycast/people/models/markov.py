@@ -7,6 +7,7 @@ from numba import njit
 
 from citycast.arrays import Array
 from citycast.people.models.rule import Rule
+from citycast.people.models.sampling import drawn_index
 from citycast.people.slots.own_places import own_places
 from citycast.people.slots.timelines import Timelines
 from citycast.rng import day_keys, uniform
@@ -70,7 +71,7 @@ def _walk(first: int, last: int, past: Array, off: Array, keys: Array, cells: Ar
                     now, then = then, now
                     place = now.argmax()
                     if len(keys):
-                        place = _drawn(now, uniform(keys[person, day], slot))
+                        place = drawn_index(now, uniform(keys[person, day], slot))
                         now[:], now[place] = 0, 1
                 cells[person, day, slot], probability[person, day, slot] = distinct[place], min(now[place], 1)
 
@@ -88,14 +89,3 @@ def _precedents(track: Array, off: Array, day: int, slot: int, slots: int, origi
         if count:
             break
     return count
-
-
-@njit(cache=True)
-def _drawn(shares: Array, chance: float) -> int:
-    last = 0
-    for i in range(len(shares)):
-        if shares[i] > 0:
-            chance, last = chance - shares[i], i
-            if chance < 0:
-                break
-    return last

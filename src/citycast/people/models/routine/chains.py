@@ -1,22 +1,16 @@
 """Sampling whole days: at each slot a person stays or moves, and a move goes to one of their places or elsewhere."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from citycast.arrays import Array
+from citycast.people.models.routine.columns import MOVE_FEATURES, STAY_FEATURES
 from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE, NEW, PLACES, place_of
-from citycast.people.models.routine.moves import (
-    MOVE_FEATURES,
-    STAY_FEATURES,
-    WALK,
-    arrive,
-    describe_moves,
-    describe_stay,
-    set_out,
-    wake,
-)
+from citycast.people.models.routine.moves import WALK, arrive, describe_moves, describe_stay, set_out, wake
+from citycast.people.models.sampling import drawn_index
 from citycast.rng import subkey, uniform
 from citycast.space.grid import cell_at
 
@@ -30,30 +24,49 @@ PERSONAL_UNREST = 0.35
 """The most by which one person's future is busier or quieter throughout, in log odds of leaving."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _WHERE, _RARE, _LENGTH, _PICK, _DIRECTION = range(5)
+_STAY, _GO = range(2)
+
+
+class Scored(NamedTuple):
+    """What the network gave for everyone."""
+
+    memories: Array
+    scores: Array
+    """[person, day, slot, (stay, go), choice]"""
+    opening: Array
+    """[person]: the cell to start from where yesterday's last is unknown."""
+    stay_weights: Array
+    move_weights: Array
+
+
+class Randomness(NamedTuple):
+    """What makes one sample differ from another."""
+
+    day_keys: Array
+    """[person, day]"""
+    lasting_keys: Array
+    """[person]"""
+    first_day: int
+    day_effects: Array
+    """[day]: where it is high, everyone is readier to go out, and slower to go home."""
+
+
+class Surroundings(NamedTuple):
+    """The grid, and the fields of `CityProfile` that steer a draw."""
+
+    cells: Array
+    pull: Array
+    unrest: float
+    cell_m: float
+    geographic: bool
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def draw_days(
-    first: int,
-    last: int,
-    memories: Array,
-    scores: Array,
-    opening: Array,
-    weights: tuple[Array, Array],
-    keys: tuple[Array, Array, int],
-    moods: Array,
-    city: tuple[Array, Array],
-    cell_m: float,
-    geographic: bool,
-    unrest: float,
-    cells: Array,
-) -> None:
-    """Write `cells` [person, day, slot] from `scores` [person, day, slot, (stay, go), choice].
-
-    `opening` [person] is the cell to start from where yesterday's last is unknown. On a day of high `moods` everyone is
-    readier to go out, and slower to go home; `unrest` makes every stay shorter.
-    """
-    (stay_weights, move_weights), (day_keys, lasting_keys, first_day) = weights, keys
+def draw_days(first: int, last: int, scored: Scored, randomness: Randomness, city: Surroundings, cells: Array) -> None:
+    """Write `cells` [person, day, slot] for the people from `first` to before `last`."""
+    memories, scores, opening, stay_weights, move_weights = scored
+    day_keys, lasting_keys, first_day, day_effects = randomness
+    cell_m, geographic = city.cell_m, city.geographic
     walk, slots = np.zeros(1, WALK), cells.shape[2]
     staying, moving = np.empty(STAY_FEATURES, np.float32), np.empty((CHOICES, MOVE_FEATURES), np.float32)
     odds = np.empty(PLACES)
@@ -64,24 +77,25 @@ def draw_days(
             set_out(walk, memory, own.cell[own.last_place], own.last_stay, cell_m, geographic)
         else:
             set_out(walk, memory, opening[person], slots, cell_m, geographic)
-        own_unrest = unrest + PERSONAL_UNREST * (2 * uniform(lasting_keys[person], -1) - 1)
+        own_unrest = city.unrest + PERSONAL_UNREST * (2 * uniform(lasting_keys[person], -1) - 1)
         for day in range(cells.shape[1]):
             for slot in range(slots):
                 key, here = subkey(day_keys[person, day], slot), min(walk[0].place, ELSEWHERE)
                 describe_stay(walk, memory, slot, slots, staying)
-                stay = SCORE_STEP * scores[person, day, slot, 0, here] - moods[day] * (1 if here == own.home else 0.3)
+                effect = day_effects[day]
+                stay = SCORE_STEP * scores[person, day, slot, _STAY, here] - effect * (1 if here == own.home else 0.3)
                 stay -= own_unrest
                 for feature in range(STAY_FEATURES):
                     stay += stay_weights[feature] * staying[feature]
                 # Each day's number is uniform, but a slot's numbers spread evenly over the days, so that a week's
-                # departures follow the person's own hours instead of bunching by chance.
-                chance = (uniform(lasting_keys[person], slot) + (first_day + day) * _GOLDEN) % 1
-                if chance * (1 + math.exp(stay)) < 1:
+                # departures follow the person's own hours instead of bunching at random.
+                draw = (uniform(lasting_keys[person], slot) + (first_day + day) * _GOLDEN) % 1
+                if draw * (1 + math.exp(stay)) < 1:
                     describe_moves(walk, memory, slot, slots, moving)
                     odds[:CHOICES] = 0
                     for choice in range(CHOICES):
                         if choice == ELSEWHERE or (choice < own.places and choice != here):
-                            go = SCORE_STEP * scores[person, day, slot, 1, choice] - moods[day] * (choice == own.home)
+                            go = SCORE_STEP * scores[person, day, slot, _GO, choice] - effect * (choice == own.home)
                             for feature in range(MOVE_FEATURES):
                                 go += move_weights[feature] * moving[choice, feature]
                             odds[choice] = math.exp(go)
@@ -89,7 +103,7 @@ def draw_days(
                     cell = own.cell[choice]
                     if choice == ELSEWHERE:
                         cell = _rare_place(walk, memory, key, odds)
-                        cell = cell if cell >= 0 else _new_place(walk, memory, key, city, cell_m, geographic)
+                        cell = cell if cell >= 0 else _new_place(walk, memory, key, city)
                     arrive(walk, memory, cell, cell_m, geographic)
                 else:
                     walk[0].stayed += 1
@@ -99,14 +113,8 @@ def draw_days(
 
 
 @njit(cache=True)
-def _drawn(odds: Array, chance: float) -> int:
-    left, drawn = chance * odds.sum(), 0
-    for i in range(len(odds)):
-        if odds[i] > 0:
-            left, drawn = left - odds[i], i
-            if left < 0:
-                break
-    return drawn
+def _drawn(odds: Array, draw: float) -> int:
+    return int(drawn_index(odds, draw * odds.sum()))
 
 
 @njit(cache=True, fastmath=True)
@@ -128,9 +136,9 @@ def _rare_place(walk: Array, memory: Array, key: int, odds: Array) -> int:
 
 
 @njit(cache=True)
-def _new_place(walk: Array, memory: Array, key: int, city: tuple[Array, Array], cell_m: float, geographic: bool) -> int:
+def _new_place(walk: Array, memory: Array, key: int, city: Surroundings) -> int:
     """As far away as one of the person's own trips, in the best of a few directions by how many people go there."""
-    now, own = walk[0], memory[0]
+    now, own, cell_m, geographic = walk[0], memory[0], city.cell_m, city.geographic
     length = 1 + 2 * uniform(key, _LENGTH)
     if own.moves:
         move = int(uniform(key, _LENGTH) * own.moves)
@@ -144,8 +152,8 @@ def _new_place(walk: Array, memory: Array, key: int, city: tuple[Array, Array], 
         angle = 2 * math.pi * (uniform(key, _DIRECTION) + attempt / DIRECTIONS_TRIED)
         east, north = now.east + length * math.cos(angle), now.north + length * math.sin(angle)
         cell = cell_at(own.x + east / own.cells_per_x, own.y + north / own.cells_per_y, cell_m, geographic)
-        at = np.searchsorted(city[0], cell)
-        pull = city[1][at] if at < len(city[0]) and city[0][at] == cell else 1.0
+        at = np.searchsorted(city.cells, cell)
+        pull = city.pull[at] if at < len(city.cells) and city.cells[at] == cell else 1.0
         # People explore around the places they know, rather than ever further out.
         nearest = 1e12
         for place in range(min(own.places, CANDIDATES)):

@@ -13,21 +13,21 @@ from citycast.people.slots.trips import trips_in
 
 FEWEST_VISITORS = 16
 """Cells that fewer people went to are not kept, so that a saved model holds nobody's own places."""
-USUAL_DAY_SPREAD = 0.07
-USUAL_UNREST = 0.14
-USUAL_SPREAD_DAYS = 3
+PRIOR_DAY_SPREAD = 0.07
+PRIOR_UNREST = 0.14
+PRIOR_SPREAD_DAYS = 3
 RECENT_DAYS = 28
 PEOPLE_READ = 20_000
 
 
 @dataclass(frozen=True)
-class City:
+class CityProfile:
     cells: Array = field(default_factory=lambda: np.empty(0, np.int64))
     pull: Array = field(default_factory=lambda: np.empty(0, np.float32))
     """For each of the sorted `cells`, its visitors over those of a typical cell that is not kept."""
-    day_spread: float = USUAL_DAY_SPREAD
+    day_spread: float = PRIOR_DAY_SPREAD
     """The standard deviation of the logarithm of a day's trips per person, among days of one kind."""
-    unrest: float = USUAL_UNREST
+    unrest: float = PRIOR_UNREST
     """Added to the log odds of leaving, so that samples make as many trips as these people do."""
 
     @classmethod
@@ -67,13 +67,13 @@ def _visitors_per_place(amenities: Amenities, quiet: Array, visited: Array, visi
 
 
 def _day_spread(trips: Array, whole: Array, days_off: Array) -> float:
-    """Each day's trips against its people's usual, less the part that chance explains in a panel of this size."""
-    variance, degrees = USUAL_DAY_SPREAD**2 * USUAL_SPREAD_DAYS, USUAL_SPREAD_DAYS
+    """Each day's trips against its people's means, less the sampling noise of a panel of this size."""
+    variance, degrees = PRIOR_DAY_SPREAD**2 * PRIOR_SPREAD_DAYS, PRIOR_SPREAD_DAYS
     for is_kind in (days_off, ~days_off):
         made, present = trips[:, is_kind], whole[:, is_kind]
-        usual = present * (made.sum(1) / np.maximum(present.sum(1), 1))[:, None]
-        is_busy = usual.sum(0) >= 10
-        surplus, expected = (made - usual)[:, is_busy], usual.sum(0)[is_busy]
+        means = present * (made.sum(1) / np.maximum(present.sum(1), 1))[:, None]
+        is_busy = means.sum(0) >= 10
+        surplus, expected = (made - means)[:, is_busy], means.sum(0)[is_busy]
         variance += max(((surplus.sum(0) ** 2 - (surplus**2).sum(0)) / expected**2).sum(), 0)
         degrees += max(is_busy.sum() - 1, 0)
     return float(np.sqrt(variance / degrees))

@@ -10,24 +10,24 @@ from citycast.learning.device import best_device, one_core
 from citycast.learning.folders import SavedModel
 from citycast.learning.loop import Plan, train
 from citycast.learning.weights import load_weights, weights_of
-from citycast.messages import log
+from citycast.messages import counted, log
 from citycast.people.models.amenities import Amenities
-from citycast.people.models.routine.city import City
+from citycast.people.models.routine.city import PRIOR_UNREST, CityProfile
 from citycast.people.models.routine.network import Network
 from citycast.people.models.routine.prediction import RoutinePrediction
-from citycast.people.models.routine.training_data import Lessons
+from citycast.people.models.routine.training_data import PersonDays
 from citycast.people.slots.timelines import Timelines
 from citycast.people.slots.trips import trips_in
 from citycast.tables.sources import Source
 
 SHIPPED = Path(__file__).with_name("weights")
 PEOPLE_LEARNED_FROM = 4000
-FEWEST_LESSONS = 70
+FEWEST_PERSON_DAYS = 70
 ADAPTING_STEPS = 120
 SLOTS_PER_STEP = 1152
 VALIDATION_BATCHES = 8
 LEAST_GAIN = 0.002
-"""A share of the validation loss. A smaller gain may well be chance."""
+"""A share of the validation loss. A smaller gain may well be noise."""
 PEOPLE_MATCHED = 500
 TRIPS_DRAWN = 20_000
 PRIOR_TRIPS = 300
@@ -36,17 +36,24 @@ TRIPS_PER_UNREST = 0.65
 
 
 class Routine:
+    """The default model of people: a small pretrained network that chooses among each person's own places."""
+
     name = "routine"
     is_ready = True
 
     def __init__(self, *, places: Source = None) -> None:
         """`places`, from `places.describe` on the same cells, guides the choice of somewhere new, once fitted."""
-        self.network, self.city, self._places = Network(), City(), places
+        self.network, self.city, self._places = Network(), CityProfile(), places
         load_weights(self.network, SavedModel.read(SHIPPED, "people").arrays)
+
+    def __repr__(self) -> str:
+        if self.city.unrest == PRIOR_UNREST and not len(self.city.cells):
+            return "Routine(pretrained, ready to forecast)"
+        return f"Routine(fitted, with {counted(len(self.city.cells), 'well-visited cell')})"
 
     def fit(self, timelines: Timelines, max_minutes: float | None) -> None:
         """The effort is bounded, whatever the size of the data."""
-        self.city = City.of(timelines, Amenities.read(self._places, timelines))
+        self.city = CityProfile.of(timelines, Amenities.read(self._places, timelines))
         with one_core():
             self._adapt(timelines, max_minutes)
         self._match_trips(timelines.at_most(PEOPLE_MATCHED))
@@ -55,8 +62,8 @@ class Routine:
         """A few steps of training, kept only if the last days validate better."""
         sample = timelines.at_most(PEOPLE_LEARNED_FROM)
         split = sample.days - max(sample.days // 7, 1)
-        lessons, held_out = Lessons(sample, 0, split), Lessons(sample, split, sample.days)
-        if min(len(lessons), len(held_out)) < FEWEST_LESSONS:
+        training, held_out = PersonDays(sample, 0, split), PersonDays(sample, split, sample.days)
+        if min(len(training), len(held_out)) < FEWEST_PERSON_DAYS:
             log.info("There is too little data to adapt routine to, so its weights stay as they are")
             return
         network, before = self.network.to(best_device()), weights_of(self.network)
@@ -67,7 +74,7 @@ class Routine:
 
         plan = Plan(max_steps=ADAPTING_STEPS, max_minutes=max_minutes, validate_every=ADAPTING_STEPS // 2)
         outcome = train(
-            network, lambda generator: lessons.loss(network, generator, SLOTS_PER_STEP), validation_loss, plan
+            network, lambda generator: training.loss(network, generator, SLOTS_PER_STEP), validation_loss, plan
         )
         gain = 1 - outcome.best_loss / outcome.first_loss
         if gain < LEAST_GAIN:
@@ -85,31 +92,30 @@ class Routine:
             if whole.any():
                 trials.append((self.predict(known.before(origin), days), whole))
                 true += len(trips_in(known.cells[:, origin : origin + days], whole)[0])
-        seeds, usual = range(int(np.clip(TRIPS_DRAWN // max(true, 1), 1, 8))), self.city.unrest
-        # With no mood, a few draws are enough.
+        seeds, prior = range(int(np.clip(TRIPS_DRAWN // max(true, 1), 1, 8))), self.city.unrest
+        # With no day effects, a few draws are enough.
         calm = replace(self.city, day_spread=0.0)
         for _ in range(2):
             drawn = 0
-            for outlook, whole in trials:
-                outlook.city = calm
-                drawn += sum(len(trips_in(outlook.sample(seed), whole)[0]) for seed in seeds)
+            for prediction, whole in trials:
+                prediction.city = calm
+                drawn += sum(len(trips_in(prediction.sample(seed), whole)[0]) for seed in seeds)
             shortfall = np.log((true + 1) / (drawn / len(seeds) + 1))
             calm = replace(calm, unrest=float(np.clip(calm.unrest + shortfall / TRIPS_PER_UNREST, -1, 1)))
-        self.city = replace(self.city, unrest=usual + (calm.unrest - usual) * true / (true + PRIOR_TRIPS))
+        self.city = replace(self.city, unrest=prior + (calm.unrest - prior) * true / (true + PRIOR_TRIPS))
 
     def predict(self, past: Timelines, days: int) -> RoutinePrediction:
         return RoutinePrediction(self.network.to(best_device()), self.city, past, days)
 
     def save(self, folder: str | Path) -> None:
         arrays = {**weights_of(self.network), "city.cells": self.city.cells, "city.pull": self.city.pull}
-        SavedModel("people", self.name, {"day_spread": self.city.day_spread, "unrest": self.city.unrest}, arrays).write(
-            folder
-        )
+        settings = {"day_spread": self.city.day_spread, "unrest": self.city.unrest}
+        SavedModel("people", self.name, settings, arrays).write(folder)
 
     @classmethod
     def restore(cls, saved: SavedModel) -> Self:
         model = cls()
         load_weights(model.network, saved.arrays)
         if "city.cells" in saved.arrays:
-            model.city = City(saved.arrays["city.cells"], saved.arrays["city.pull"], **saved.settings)
+            model.city = CityProfile(saved.arrays["city.cells"], saved.arrays["city.pull"], **saved.settings)
         return model

@@ -4,18 +4,16 @@ Training and sampling walk a day with the same functions.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from citycast.arrays import Array
+from citycast.people.models.routine.columns import MOVE_FEATURES, STAY_FEATURES, Move, Stay
+from citycast.people.models.routine.features import History
 from citycast.people.models.routine.memory import CANDIDATES, CHOICES, ELSEWHERE, NEW, offset_of, place_of
 from citycast.space.grid import NO_CELL
-
-STAY_FEATURES, MOVE_FEATURES = 7, 12
-OWN_MOVE_FEATURES = [0, 10]
-"""How much likelier than usual the person has made a move, and how often at about this hour."""
-RETURN_FEATURE, KNOWN_MOVE_FEATURE = 9, 11
 
 WALK = np.dtype(
     [
@@ -30,6 +28,19 @@ WALK = np.dtype(
     ]
 )
 """`stayed` is in slots, and `visited_today` has a bit for each choice."""
+
+
+class ActualDays(NamedTuple):
+    """What really happened, as [day followed, slot] arrays."""
+
+    chosen: Array
+    before: Array
+    """The choice in the slot before. Both are -1 where unknown."""
+    moved: Array
+    staying: Array
+    """[..., `Stay`]"""
+    moving: Array
+    """[..., choice, `Move`]"""
 
 
 @njit(cache=True)
@@ -62,16 +73,18 @@ def wake(walk: Array) -> None:
 def describe_stay(walk: Array, memory: Array, slot: int, slots: int, features: Array) -> None:
     now, own = walk[0], memory[0]
     hours, is_home = min(now.stayed * 24 / slots, 12), now.place == own.home
-    features[0], features[1] = now.stayed == 1, 1 / (1 + hours)
-    features[2], features[3] = is_home * features[1], (not is_home) * hours / 12
-    features[4] = slot > 0 and now.moves_today == 0
-    features[5] = (slot > 0) * now.moves_today / (now.moves_today + 4)
-    features[6] = now.place == NEW
+    features[Stay.JUST_ARRIVED] = now.stayed == 1
+    features[Stay.FRESHNESS] = 1 / (1 + hours)
+    features[Stay.FRESHNESS_AT_HOME] = is_home * features[Stay.FRESHNESS]
+    features[Stay.HOURS_IF_AWAY] = (not is_home) * hours / 12
+    features[Stay.HAS_NOT_MOVED_TODAY] = slot > 0 and now.moves_today == 0
+    features[Stay.MOVES_TODAY] = (slot > 0) * now.moves_today / (now.moves_today + 4)
+    features[Stay.IS_NEW_PLACE] = now.place == NEW
 
 
 @njit(cache=True, fastmath=True)
 def describe_moves(walk: Array, memory: Array, slot: int, slots: int, features: Array) -> None:
-    """Write `features` [choice, MOVE_FEATURES]."""
+    """Write `features` [choice, `Move`]."""
     now, own = walk[0], memory[0]
     features[:] = 0
     out, back, here = 0, 0, now.place
@@ -79,11 +92,12 @@ def describe_moves(walk: Array, memory: Array, slot: int, slots: int, features: 
     for move in range(own.moves if here != NEW else 0):
         if origins[move] == here:
             choice, slots_apart = min(destinations[move], ELSEWHERE), abs(int(slots_moved[move]) - slot)
-            features[choice, 0] += 1
-            features[choice, 10] += 1 / (1 + (min(slots_apart, slots - slots_apart) * 24 / slots) ** 2 / 2)
+            features[choice, Move.MADE_BEFORE] += 1
+            hours_apart = min(slots_apart, slots - slots_apart) * 24 / slots
+            features[choice, Move.MADE_AT_THIS_HOUR] += 1 / (1 + hours_apart**2 / 2)
             out += 1
         elif destinations[move] == here:
-            features[min(origins[move], ELSEWHERE), 1] += 1
+            features[min(origins[move], ELSEWHERE), Move.MADE_IN_REVERSE] += 1
             back += 1
     is_rare, rare_arrivals = here >= ELSEWHERE, own.moves
     never_out, never_back = math.log(4 / (out + 4)), math.log(8 / (back + 8))
@@ -93,32 +107,34 @@ def describe_moves(walk: Array, memory: Array, slot: int, slots: int, features: 
         row = features[choice]
         arrivals = own.arrivals[choice] if choice < CANDIDATES else rare_arrivals
         rare_arrivals -= arrivals
-        usual = (arrivals + 0.5) / (own.moves + 2)
-        if row[0]:
-            row[0], row[10], row[11] = math.log(row[0] / usual / 4 + 1), math.log(1 + 2 * row[10]), choice != ELSEWHERE
-        if row[1]:
-            row[1] = math.log(row[1] / usual / 8 + 1)
-        row[0] += never_out
-        row[1] += never_back
+        base_rate = (arrivals + 0.5) / (own.moves + 2)
+        if row[Move.MADE_BEFORE]:
+            row[Move.MADE_BEFORE] = math.log(row[Move.MADE_BEFORE] / base_rate / 4 + 1)
+            row[Move.MADE_AT_THIS_HOUR] = math.log(1 + 2 * row[Move.MADE_AT_THIS_HOUR])
+            row[Move.IS_KNOWN] = choice != ELSEWHERE
+        if row[Move.MADE_IN_REVERSE]:
+            row[Move.MADE_IN_REVERSE] = math.log(row[Move.MADE_IN_REVERSE] / base_rate / 8 + 1)
+        row[Move.MADE_BEFORE] += never_out
+        row[Move.MADE_IN_REVERSE] += never_back
         to = own.home if choice == ELSEWHERE else choice
         apart = math.sqrt((own.east[to] - now.east) ** 2 + (own.north[to] - now.north) ** 2)
         far = math.log(1 + min(apart, 300))
         if choice == ELSEWHERE:
-            row[2], row[3] = is_rare, far
+            row[Move.ELSEWHERE_FROM_RARE_PLACE] = is_rare
+            row[Move.ELSEWHERE_DISTANCE_FROM_HOME] = far
         else:
-            row[4], row[5], row[6] = far * (choice != own.home), far * (choice == own.home), apart < 1.6
-            row[7], row[8], row[9] = far / (out + 1), now.visited_today >> choice & 1, choice == now.previous
+            row[Move.DISTANCE_IF_NOT_HOME] = far * (choice != own.home)
+            row[Move.DISTANCE_IF_HOME] = far * (choice == own.home)
+            row[Move.IS_ADJACENT] = apart < 1.6
+            row[Move.DISTANCE_IF_SELDOM_HERE] = far / (out + 1)
+            row[Move.VISITED_TODAY] = now.visited_today >> choice & 1
+            row[Move.IS_RETURN] = choice == now.previous
 
 
 @njit(cache=True, nogil=True)
-def follow_days(
-    people: Array, days: Array, cells: Array, memories: Array, cell_m: float, geographic: bool
-) -> tuple[Array, Array, Array, Array, Array]:
-    """What really happened on the day `days[i]` of `people[i]`, as [i, slot] arrays.
-
-    They are the choice in each slot and in the one before (-1 where unknown), whether the person moved between the two,
-    and the features of staying and of moving.
-    """
+def follow_days(history: History, people: Array, days: Array, memories: Array) -> ActualDays:
+    """The day `days[i]` of `people[i]`."""
+    cells, cell_m, geographic = history.cells, history.cell_m, history.geographic
     shape = (len(people), cells.shape[2])
     chosen, before, moved = np.full(shape, -1), np.full(shape, -1), np.zeros(shape, np.bool_)
     staying = np.zeros((*shape, STAY_FEATURES), np.float32)
@@ -147,4 +163,4 @@ def follow_days(
             if slot == 0:
                 wake(walk)
             chosen[i, slot] = min(walk[0].place, ELSEWHERE)
-    return chosen, before, moved, staying, moving
+    return ActualDays(chosen, before, moved, staying, moving)

@@ -1,50 +1,21 @@
-"""The network, and the batches that it reads."""
+"""The network that scores a person's choices of place."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from citycast.arrays import Array, read_only
+from citycast.arrays import Array
 from citycast.learning.device import best_device, same_first_weights
 from citycast.learning.weights import load_weights, weights_of
-from citycast.people.models.routine.features import CONTEXT, SHARES, TRAITS, describe
-from citycast.people.models.routine.memory import CHOICES, ELSEWHERE, MEMORY
-from citycast.people.models.routine.moves import MOVE_FEATURES, STAY_FEATURES
-from citycast.people.slots.timelines import Timelines
-from citycast.space.calendars import SUNDAY, western_weekdays
+from citycast.people.models.routine.columns import MOVE_FEATURES, STAY_FEATURES, Context, Share, Trait
+from citycast.people.models.routine.features import Features
+from citycast.people.models.routine.memory import CHOICES, ELSEWHERE
 
 WIDTHS = (48, 32)
 IMPOSSIBLE = -30.0
-
-
-def calendar_of(timelines: Timelines, ahead: int) -> Array:
-    """[day, (weekday, day off, holiday)]. A holiday passes for the last day of the weekend."""
-    holidays = timelines.holidays(ahead + 1)
-    weekdays = np.where(holidays, SUNDAY, western_weekdays(timelines.country, timelines.dates(ahead + 1)))
-    return np.stack([weekdays, timelines.days_off(ahead + 1), holidays], 1).astype(np.int64)
-
-
-@dataclass(frozen=True)
-class Batch:
-    memories: Array
-    shares: Array
-    traits: Array
-    context: Array
-
-    @classmethod
-    def of(cls, timelines: Timelines, calendar: Array, people: Array, origins: Array, targets: Array) -> Self:
-        """The days `targets[i]` of `people[i]`, from their days before `origins[i]`."""
-        (count, days), slots = targets.shape, timelines.slots
-        shapes = ((count, days, SHARES, slots, CHOICES), (count, CHOICES, TRAITS), (count, days, slots, CONTEXT))
-        memories, features = np.zeros(count, MEMORY), [np.empty(shape, np.float32) for shape in shapes]
-        history = (read_only(timelines.cells), read_only(timelines.observed), calendar)
-        grid = (float(timelines.grid.cell_m), timelines.grid.geographic)
-        describe(0, count, people, origins, targets, *history, *grid, memories, *features)
-        return cls(memories, *features)
 
 
 class Network(nn.Module):
@@ -52,9 +23,9 @@ class Network(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.shares = nn.Linear(SHARES, WIDTHS[0], bias=False)
-        self.traits = nn.Sequential(nn.Linear(TRAITS, WIDTHS[1]), nn.ReLU(), nn.Linear(WIDTHS[1], WIDTHS[0]))
-        self.context = nn.Sequential(nn.Linear(CONTEXT, WIDTHS[1]), nn.ReLU(), nn.Linear(WIDTHS[1], WIDTHS[0]))
+        self.shares = nn.Linear(len(Share), WIDTHS[0], bias=False)
+        self.traits = nn.Sequential(nn.Linear(len(Trait), WIDTHS[1]), nn.ReLU(), nn.Linear(WIDTHS[1], WIDTHS[0]))
+        self.context = nn.Sequential(nn.Linear(len(Context), WIDTHS[1]), nn.ReLU(), nn.Linear(WIDTHS[1], WIDTHS[0]))
         self.hidden = nn.Linear(*WIDTHS)
         self.scores = nn.Linear(WIDTHS[1], 3)
         self.stay_weights = nn.Parameter(torch.zeros(STAY_FEATURES))
@@ -64,8 +35,8 @@ class Network(nn.Module):
         """A cluster's worker gets plain arrays, and puts them on a device of its own."""
         return _network_with, (weights_of(self),)
 
-    def forward(self, batch: Batch) -> torch.Tensor:
-        """[3, i, day, slot, choice]"""
+    def forward(self, batch: Features) -> torch.Tensor:
+        """[3, person, day, slot, choice]"""
         device = self.stay_weights.device
         shares, traits, context = (torch.from_numpy(a).to(device) for a in (batch.shares, batch.traits, batch.context))
         count, days, _, slots, _ = shares.shape

@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.flows.baselines import BASELINES
 from citycast import flows
-from citycast.flows.forecasting import predicted
+from citycast.flows.forecasting import Origin
 from citycast.flows.models import CATALOGUE
 from citycast.flows.models.urbangpt.windows import STEPS
 from citycast.flows.scoring.evaluation import rolling_origins
@@ -122,7 +122,7 @@ class Trial:
             truth = np.where(chosen[:, None, None], counts.values[:, :, origin : origin + STEPS], np.nan)
             given = chosen if row.by_area else np.ones_like(chosen)
             past, began = past.of_areas(given), time.process_time()
-            prediction = predicted(model, past, STEPS, past.live_series())
+            prediction = Origin(past, STEPS).predict(model)
             self.forecasting[label].append((time.process_time() - began) / given.sum())
             tally.add(prediction, truth[given])
             errors.append(np.nansum(np.abs(prediction.q50 - truth[given])))

@@ -15,15 +15,15 @@ TEXTS, SPANS = made_up.marked("From [Springfield] to [Paris], [Texas].")
 
 
 def scores(task, rename=None, **options):
-    table = (pl.DataFrame({"text": TEXTS}) if task == "geoparsing" else TOWN).rename(rename or {})
-    if task == "geoparsing":
+    table = (pl.DataFrame({"text": TEXTS}) if task == "texts" else TOWN).rename(rename or {})
+    if task == "texts":
         options |= {"truth": SPANS.with_columns(lat=33.0, lon=-95.0), "gazetteer": made_up.gazetteer()}
-    if task == "matching":
+    if task == "matches":
         options |= {"right": table, "truth": PAIRS}
     return places.evaluate(table, model=tiny.text_model(), **options)
 
 
-@pytest.mark.parametrize(("task", "role"), [("typing", "name"), ("matching", "name"), ("geoparsing", "text")])
+@pytest.mark.parametrize(("task", "role"), [("types", "name"), ("matches", "name"), ("texts", "text")])
 def test_every_task_takes_columns(task, role):
     assert scores(task, {role: "words"}, columns={role: "words"}).equals(scores(task))
 
@@ -31,10 +31,10 @@ def test_every_task_takes_columns(task, role):
 def test_one_sides_own_columns_go_before_those_of_both():
     left, right = TOWN.rename({"name": "a"}), TOWN.rename({"name": "b"})
     options = {"columns": {"name": "a"}, "right_columns": {"name": "b"}, "model": tiny.text_model()}
-    assert places.evaluate(left, right=right, truth=PAIRS, **options).equals(scores("matching"))
+    assert places.evaluate(left, right=right, truth=PAIRS, **options).equals(scores("matches"))
 
 
-@pytest.mark.parametrize(("task", "method"), [("matching", "cosine"), ("geoparsing", "geolm")])
+@pytest.mark.parametrize(("task", "method"), [("matches", "cosine"), ("texts", "geolm")])
 def test_the_published_methods_can_be_scored(task, method):
     assert scores(task, method=method)["metric"].equals(scores(task)["metric"])
     with pytest.raises(InputError, match="method is 'guess'"):
@@ -44,9 +44,9 @@ def test_the_published_methods_can_be_scored(task, method):
 @pytest.mark.parametrize(
     ("task", "option"),
     [
-        *[("typing", option) for option in ("method", "gazetteer", "min_score")],
-        *[("matching", option) for option in ("hidden", "gazetteer", "top_k")],
-        *[("geoparsing", option) for option in ("hidden", "top_k", "spans")],
+        *[("types", option) for option in ("method", "gazetteer", "min_score")],
+        *[("matches", option) for option in ("hidden", "gazetteer", "top_k")],
+        *[("texts", option) for option in ("hidden", "top_k", "spans")],
     ],
 )
 def test_an_option_of_another_task_is_refused_by_name(task, option):
@@ -56,7 +56,7 @@ def test_an_option_of_another_task_is_refused_by_name(task, option):
 
 @pytest.mark.parametrize(
     ("task", "function", "own"),
-    [("typing", "classify", {"hidden"}), ("matching", "match", {"columns"}), ("geoparsing", "geoparse", set())],
+    [("types", "classify", {"hidden"}), ("matches", "match", {"columns"}), ("texts", "geoparse", set())],
 )
 def test_a_task_takes_every_option_of_its_function(task, function, own):
     set_by_evaluate = {"table", "left", "right", "texts", "spans", "top_k", "model"}

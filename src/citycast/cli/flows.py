@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -76,6 +76,7 @@ def forecast(
     horizon: Horizon = None,
     start: Annotated[str | None, typer.Option(help="A time.", show_default="where the data ends")] = None,
     model: Model = None,
+    option: o.Settings = None,
     max_age: Annotated[str | None, typer.Option(help="Fail if the data ended longer ago, such as 6h.")] = None,
     show_prompt: Annotated[
         str | None, typer.Option(metavar="AREA", help="Only print urbangpt's instruction for this area.")
@@ -88,13 +89,13 @@ def forecast(
     from citycast.jobs.flows_forecast import forecast_flows
     from citycast.jobs.flows_prompt import flows_prompt
 
-    ahead = o.given(horizon=horizon, start=start, model=model, max_age=max_age, scheduler=scheduler)
+    shared = o.given(start=start, model=model, options=o.settings(option)) | reading.keywords()
     if show_prompt is not None:
-        print(flows_prompt(data, show_prompt, reading.keywords(), **o.given(start=start, model=model)))
+        print(flows_prompt(data, show_prompt, **shared))
         return
     if out is None:
         raise InputError("There is no folder to write the forecast to; give --out (-o).")
-    print(forecast_flows(data, out, reading.keywords(), **ahead))
+    print(forecast_flows(data, out, **shared, **o.given(horizon=horizon, max_age=max_age, scheduler=scheduler)))
 
 
 @app.command()
@@ -112,9 +113,10 @@ def fit(
     """Fit or tune a model and save it, for --model FOLDER."""
     from citycast import InputError, flows
     from citycast.flows.models import CATALOGUE, DEFAULT
+    from citycast.learning.abilities import Saveable
 
-    chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option))
-    if not hasattr(chosen, "save"):
+    chosen = CATALOGUE.choose(model or DEFAULT, o.settings(option)).model
+    if not isinstance(chosen, Saveable):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
     flows.fit(data, chosen, **o.given(horizon=horizon, max_minutes=max_minutes), **reading.keywords()).save(out)
     print(f"Saved the model to {out}")
@@ -126,6 +128,7 @@ def evaluate(
     data: Data,
     *,
     model: o.Models = None,
+    option: o.EachModelsSettings = None,
     out: o.OutScores = None,
     horizon: Horizon = None,
     history: Annotated[
@@ -147,8 +150,9 @@ def evaluate(
 
     if out:
         check_table_path(out, has_positions=False)
-    options: dict[str, Any] = o.given(
+    options = o.given(
         models=model or None,
+        options=o.settings_by_model(option, model),
         horizon=horizon,
         history=history,
         origins=origins,

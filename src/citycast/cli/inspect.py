@@ -26,11 +26,13 @@ def inspect(
     """Show what each column would be taken for, and what would be dropped."""
     from citycast import InputError
     from citycast.jobs import inspection
+    from citycast.report.inspection import reading_lines
 
     readings = inspection.inspect(data, part, **reading.keywords())
     refusals = {found.refusal for found in readings}
     if len(refusals) == 1 and (refusal := refusals.pop()):
         raise InputError(refusal)
-    print(inspection.described(readings))
-    if not any(found.summary for found in readings):
+    blocks = ["\n".join(reading_lines(found.part, found.summary, found.facts)) for found in readings if found.summary]
+    print(*blocks, *(f"Not for {found.part}: {found.refusal}" for found in readings if found.refusal), sep="\n\n")
+    if not blocks:
         raise typer.Exit(1)

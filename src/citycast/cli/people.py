@@ -65,10 +65,11 @@ def fit(
 ) -> None:
     """Fit a model and save it, for --model FOLDER."""
     from citycast import InputError, people
+    from citycast.learning.abilities import Saveable
     from citycast.people.models import CATALOGUE, DEFAULT
 
-    chosen = CATALOGUE.resolve(model or DEFAULT, **o.settings(option) | o.given(places=places))
-    if not hasattr(chosen, "save"):
+    chosen = CATALOGUE.choose(model or DEFAULT, o.settings(option) | o.given(places=places)).model
+    if not isinstance(chosen, Saveable):
         raise InputError(f"{model} cannot be saved; give it a method save(folder).")
     people.fit(people.timelines(records, **reading.keywords()), model=chosen, max_minutes=max_minutes).save(out)
     print(f"Saved the model to {out}")
@@ -80,6 +81,7 @@ def evaluate(
     records: o.Records,
     *,
     model: o.Models = None,
+    option: o.EachModelsSettings = None,
     out: o.OutScores = None,
     report: Annotated[Path | None, typer.Option(help="A page of the scores: .html.")] = None,
     zones: p.Zones = None,
@@ -96,8 +98,10 @@ def evaluate(
         check_table_path(out, has_positions=False)
     if report:
         p.check_other_output(report, ".html")
+    options = o.settings_by_model(option, model)
     scores = people.evaluate(
         people.timelines(records, **reading.keywords()),
+        options=options,
         **o.given(models=model or None, max_minutes=max_minutes, zones=zones),
     )
     print(people_scores(scores))

@@ -91,9 +91,11 @@ def geoparse(
 ) -> None:
     """Find the place names in texts, and link each to a gazetteer."""
     from citycast.jobs.places_geoparse import geoparse_texts
+    from citycast.messages import counted
 
     options = o.given(near=near, method=method, top_k=top_k, model=model, scheduler=scheduler)
-    print(geoparse_texts(texts, out, o.pairs("--column", column), gazetteer, spans, zones, **options))
+    found = geoparse_texts(texts, out, o.pairs("--column", column), gazetteer, spans, zones, **options)
+    print(f"Found {counted(found.names, 'name')} in {counted(found.texts, 'text')}, and linked {found.linked:,}: {out}")
 
 
 @app.command()
@@ -122,6 +124,9 @@ def fit(
 @app.command()
 def evaluate(
     table: Annotated[Path, typer.Argument(help="Places with types; places, with --right; or texts, with --truth.")],
+    task: Annotated[
+        str | None, typer.Option(help="types, matches or texts.", show_default="the one that takes the tables given")
+    ] = None,
     right: Annotated[Path | None, typer.Option(help="The places to match them with.")] = None,
     truth: Annotated[
         Path | None, typer.Option(help=f"True pairs (left, right), or names ({_MENTIONS}, geonameid, lat, lon).")
@@ -142,7 +147,7 @@ def evaluate(
 
     if out:
         check_table_path(out, has_positions=False)
-    options = o.given(hidden=hidden, gazetteer=gazetteer, method=method, columns=o.pairs("--column", column))
+    options = o.given(task=task, hidden=hidden, gazetteer=gazetteer, method=method, columns=o.pairs("--column", column))
     scores = places.evaluate(table, right=right, truth=truth, model=model, **options)
     print(places_scores(scores))
     if out:

@@ -31,15 +31,20 @@ def match(
 ) -> None:
     """Find the same places in two sources, and write each pair with the columns of both."""
     from citycast.jobs.places_match import match_places
+    from citycast.messages import counted
 
     both = o.pairs("--column", column) or {}
     columns = [
         both | (o.pairs(f"--{s}-column", own) or {}) for s, own in (("left", left_column), ("right", right_column))
     ]
     limits = o.given(top_k=top_k, min_score=min_score, max_distance_m=max_distance_m, max_encoded=max_encoded)
-    print(
-        match_places([left, right], out, columns, by_layout=by_layout, **limits, **o.given(method=method, model=model))
+    found = match_places(
+        [left, right], out, columns, by_layout=by_layout, **limits, **o.given(method=method, model=model)
     )
+    sides = " and ".join(
+        f"{found.pairs[side].n_unique():,} of the {rows:,} {side}" for side, rows in found.rows.items()
+    )
+    print(f"Wrote {counted(len(found.pairs), 'pair' if top_k is None else 'candidate')} to {out}: {sides} rows")
 
 
 def describe(
@@ -66,5 +71,17 @@ def describe(
 def demo(out: o.OutFolder = Path("out/demo-places"), seed: int = 0, model: Encoder = None) -> None:
     """Classify, match and describe the places of a simulated city."""
     from citycast.jobs.places_demo import demo_places
+    from citycast.report.parts import percent
 
-    print(demo_places(out, seed, model))
+    found = demo_places(out, seed, model)
+    filled, scores = len(found.is_right), found.pair_scores
+    busiest = found.areas.row(found.areas["places"].arg_max(), named=True)
+    print(
+        f"This city is simulated, and its names are easier than real ones.\n"
+        f"Filled in {filled:,} missing types, {percent(int(found.is_right.sum()) / filled)} of them rightly: "
+        f"{out / 'classified.csv'}\n"
+        f"Matched {len(found.pairs):,} listings to the map, with precision {scores['precision']:.2f} and recall "
+        f"{scores['recall']:.2f}: {out / 'matches.csv'}\n"
+        f"Described {len(found.areas)} districts: {out / 'areas.csv'}\n"
+        f"{busiest['name']}: {busiest['description']}"
+    )

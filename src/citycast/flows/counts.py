@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.display import html_summary
 from citycast.errors import InputError
 from citycast.flows.clock import Clock
 from citycast.space.zones import Zones
@@ -49,6 +50,18 @@ class Counts:
             f"{len(self.areas):,} areas x {self.steps:,} steps of {spelled(self.clock.step_minutes)} "
             f"({', '.join(self.features)}) up to {self.clock.time_of(self.steps):%Y-%m-%d %H:%M}"
         )
+
+    def _repr_html_(self) -> str:
+        first, end = (f"{self.clock.time_of(step):%Y-%m-%d %H:%M}" for step in (0, self.steps))
+        missing = sum(int(np.isnan(block).sum()) for block in blocks(self.values))
+        facts = {
+            "Areas": f"{len(self.areas):,}",
+            "Features": ", ".join(self.features),
+            "Steps": f"{self.steps:,} of {spelled(self.clock.step_minutes)}, from {first} to {end}",
+            "Missing": f"{missing / max(self.values.size, 1):.1%} of the counts",
+            "Holidays": self.country or "none",
+        }
+        return html_summary("Counts", facts, self.areas)
 
     @property
     def steps(self) -> int:

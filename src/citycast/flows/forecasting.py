@@ -1,10 +1,11 @@
 """`fit` and `forecast`: the same for every model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import date
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Protocol, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 import numpy as np
 import polars as pl
@@ -18,15 +19,46 @@ from citycast.flows.models import CATALOGUE, DEFAULT
 from citycast.flows.models.protocol import Model, Prediction
 from citycast.flows.reading.opening_hours import never_recorded
 from citycast.flows.reading.sources import read, require_fresh
+from citycast.learning.abilities import Saveable
+from citycast.learning.choice import Chosen, Options
 from citycast.messages import log
+from citycast.space.zones import ZoneChoice
 from citycast.tables.columns import listed
 from citycast.tables.durations import Duration, spelled
+from citycast.tables.keywords import require_known
 from citycast.tables.sources import Source
 
 HORIZON = 12
 MOST_ROWS = 300_000_000
 ModelChoice: TypeAlias = str | Path | Model | type
 """A built-in name, a saved folder, `module:Class`, or a model."""
+Sets: TypeAlias = Source | Counts | Mapping[str, Source | Counts]
+"""One set of counts, or several by name, such as cities or modes."""
+Own = TypeVar("Own", bound=Model)
+
+
+class SaveableModel(Model, Saveable, Protocol):
+    """What every built-in model is: `save(folder)` keeps it, and `load` opens it again."""
+
+
+class TableReading(TypedDict, total=False):
+    """The options of `read`, but for `areas`."""
+
+    zones: ZoneChoice
+    step: Duration | None
+    by: str | None
+    features: Sequence[str] | None
+    tz: str | None
+    country: str | None
+    subject: str | None
+    date_format: str | None
+    columns: Mapping[str, str] | None
+
+
+class Reading(TableReading, total=False):
+    """The options of `read`."""
+
+    areas: Source | None
 
 
 @dataclass(frozen=True)
@@ -45,9 +77,10 @@ def forecast(
     model: ModelChoice = DEFAULT,
     start: str | date | None = None,
     *,
+    options: Options | None = None,
     max_age: Duration | None = None,
     scheduler: Scheduler = None,
-    **reading: Any,
+    **reading: Unpack[TableReading],
 ) -> pl.DataFrame:
     """`area`, `time`, `feature`, `mean`, `q10`, `q50`, `q90`, `p_any`; by area, feature and time.
 
@@ -55,41 +88,66 @@ def forecast(
     or a length such as `"24h"`. The forecast begins where the data ends, or at `start`, and uses nothing later.
     Means add up across areas and steps; quantiles do not. Retired areas are reported, and have no rows.
     Data that ended longer than `max_age` ago is refused. With a Dask `scheduler` or client, its workers run the model.
+
+    `options` are the model's own settings. A model given by name or class is first fitted on the counts, unless it is
+    ready as it is, like the default.
     """
-    chosen = CATALOGUE.resolve(model)
+    require_known(reading, TableReading, "flows.forecast")
+    chosen = CATALOGUE.choose(model, options)
     found = read(counts, areas=areas, **reading)
     if max_age is not None:
         require_fresh(found, max_age)
-    return area_forecast(
-        found, horizon, chosen, start, fit_first=needs_fitting(model, chosen), scheduler=scheduler
-    ).table
+    return area_forecast(found, horizon, chosen, start, scheduler).table
 
 
+@overload
 def fit(
-    counts: Source | Counts | Mapping[str, Source | Counts],
-    model: ModelChoice = DEFAULT,
+    counts: Sets,
+    model: str | Path = DEFAULT,
     *,
+    options: Options | None = None,
     horizon: int | Duration = HORIZON,
     max_minutes: float | None = None,
-    options: Mapping[str, Any] | None = None,
-    **reading: Any,
-) -> Any:
+    **reading: Unpack[Reading],
+) -> SaveableModel: ...
+@overload
+def fit(
+    counts: Sets,
+    model: Own | type[Own],
+    *,
+    options: Options | None = None,
+    horizon: int | Duration = HORIZON,
+    max_minutes: float | None = None,
+    **reading: Unpack[Reading],
+) -> Own: ...
+def fit(
+    counts: Sets,
+    model: ModelChoice = DEFAULT,
+    *,
+    options: Options | None = None,
+    horizon: int | Duration = HORIZON,
+    max_minutes: float | None = None,
+    **reading: Unpack[Reading],
+) -> Model:
     """The fitted model; `model.save(folder)` keeps it. `analog` keeps its tuning only if that validates better.
 
-    `counts` may map names to several sets, such as cities or modes. `options` are the model's own.
+    `counts` may map names to several sets, such as cities or modes. `options` are the model's own settings, and the
+    other keywords are those of `read`.
     """
-    chosen = CATALOGUE.resolve(model, **(options or {}))
+    require_known(reading, Reading, "flows.fit")
+    chosen = CATALOGUE.choose(model, options).model
     require_minutes(max_minutes)
     sets = read_sets(counts, reading)
     chosen.fit(sets, sets[0].clock.horizon(horizon), max_minutes)
     return chosen
 
 
-def load(folder: str | Path) -> Any:
-    return CATALOGUE.load(folder)
+def load(folder: str | Path) -> SaveableModel:
+    """The model that `save` wrote there."""
+    return cast(SaveableModel, CATALOGUE.load(folder))
 
 
-def read_sets(counts: Source | Counts | Mapping[str, Source | Counts], reading: Mapping[str, Any]) -> list[Counts]:
+def read_sets(counts: Sets, reading: Reading) -> list[Counts]:
     if isinstance(counts, Mapping) and not counts:
         raise InputError("There are no sets to learn from; give a table, or names with a table each.")
     return [read(source, **reading) for source in (counts.values() if isinstance(counts, Mapping) else [counts])]
@@ -100,21 +158,11 @@ def require_minutes(max_minutes: float | None) -> None:
         require_between("max_minutes", max_minutes, 0, 100_000)
 
 
-def needs_fitting(choice: ModelChoice, model: Model) -> bool:
-    """An object or a saved folder is used as it is."""
-    is_made = choice is model or (
-        isinstance(choice, str | Path) and choice not in CATALOGUE.classes and Path(choice).is_dir()
-    )
-    return not is_made and not getattr(model, "is_ready", False)
-
-
 def area_forecast(
     counts: Counts,
     horizon: int | Duration,
-    model: Model,
+    chosen: Chosen[Model],
     start: str | date | None,
-    *,
-    fit_first: bool,
     scheduler: Scheduler = None,
 ) -> AreaForecast:
     clock, steps = counts.clock, counts.clock.horizon(horizon)
@@ -138,14 +186,15 @@ def area_forecast(
             f"Retired or blank, and so not forecast: {len(retired):,} of the areas ({listed(retired, 10)})."
         )
         log.warning("%s", past.summary.warnings[-1])
-    if fit_first:
-        model.fit([past], steps, None)
+    if chosen.needs_fitting:
+        chosen.model.fit([past], steps, None)
     past, live = past.of_areas(has_rows), live[has_rows]
 
     times = clock.real_times(first, steps, from_microsecond=past.next_microsecond if start is None else None)
     ahead = (clock.steps_at(times) - past.steps).clip(0)
-    prediction = predicted(model, past, int(ahead.max()) + 1, live, scheduler)
-    prediction = _zero_when_never_recorded(prediction, past)
+    origin = Origin(past, int(ahead.max()) + 1)
+    prediction = origin.predict(chosen.model, scheduler)
+    _announce_zeros(origin)
     area, feature = np.nonzero(live)
     table = {
         "area": past.areas["area"].gather(np.repeat(area, steps)),
@@ -161,29 +210,53 @@ def area_forecast(
     return AreaForecast(pl.DataFrame(table), past, retired)
 
 
-def _zero_when_never_recorded(prediction: Prediction, past: Counts) -> Prediction:
-    """A model that has only seen weekdays would give Saturday a weekday's counts."""
-    steps = past.steps + np.arange(prediction.mean.shape[2])
-    is_shut = np.concatenate(
-        [
-            never_recorded(block, past.clock, steps)
-            if np.isnan(block[:, :, -7 * past.clock.steps_a_day :]).any()
-            else np.zeros((*block.shape[:2], len(steps)), bool)
-            for block in blocks(past.values)
-        ]
-    )
-    if not is_shut.any():
-        return prediction
-    past.summary.warn(
-        f"{is_shut.any((1, 2)).sum():,} of the areas never have a count on some weekdays or at some hours, such as "
-        f"{past.clock.time_of(int(steps[is_shut.any((0, 1))][0])):%A %H:%M}; those steps are forecast as 0."
-    )
-    log.warning("%s", past.summary.warnings[-1])
-    given = {name: values for name, values in vars(prediction).items() if values is not None}
-    return Prediction(**{name: np.where(is_shut, 0, values) for name, values in given.items()})
+@dataclass(frozen=True)
+class Origin:
+    """The moment after `past`. Forecasts and backtests both ask a model here, so that what is scored is what is got."""
+
+    past: Counts
+    horizon: int
+
+    @cached_property
+    def live(self) -> Array:
+        """[area, feature]: the series that are forecast."""
+        return self.past.live_series()
+
+    @cached_property
+    def is_shut(self) -> Array:
+        """[area, feature, step ahead]: the times of the week at which a series has never had a count."""
+        clock, steps = self.past.clock, self.past.steps + np.arange(self.horizon)
+        return np.concatenate(
+            [
+                never_recorded(block, clock, steps)
+                if np.isnan(block[:, :, -7 * clock.steps_a_day :]).any()
+                else np.zeros((*block.shape[:2], len(steps)), bool)
+                for block in blocks(self.past.values)
+            ]
+        )
+
+    def predict(self, model: Model, scheduler: Scheduler = None) -> Prediction:
+        """With zeros where `is_shut`, since a model that has only seen weekdays would give Saturday their counts."""
+        is_shut = self.is_shut
+        prediction = _checked_prediction(model, self.past, self.horizon, self.live, scheduler)
+        if not is_shut.any():
+            return prediction
+        given = {name: values for name, values in vars(prediction).items() if values is not None}
+        return Prediction(**{name: np.where(is_shut, 0, values) for name, values in given.items()})
 
 
-def predicted(model: Model, past: Counts, horizon: int, wanted: Array, scheduler: Scheduler = None) -> Prediction:
+def _announce_zeros(origin: Origin) -> None:
+    past, is_shut = origin.past, origin.is_shut
+    if is_shut.any():
+        first = past.clock.time_of(past.steps + int(is_shut.any((0, 1)).argmax()))
+        past.summary.warn(
+            f"{is_shut.any((1, 2)).sum():,} of the areas never have a count on some weekdays or at some hours, such as "
+            f"{first:%A %H:%M}; those steps are forecast as 0."
+        )
+        log.warning("%s", past.summary.warnings[-1])
+
+
+def _checked_prediction(model: Model, past: Counts, horizon: int, wanted: Array, scheduler: Scheduler) -> Prediction:
     """The model's prediction, checked for the series `wanted`, with nothing negative and its quantiles in order."""
     prediction = model.predict(past, horizon) if scheduler is None else predict_on(scheduler, model, past, horizon)
     name = type(model).__name__

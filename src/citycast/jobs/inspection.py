@@ -1,6 +1,6 @@
 """What each part would make of a file, without fitting or forecasting anything."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -12,8 +12,6 @@ from citycast.messages import counted, silenced
 from citycast.tables.durations import spelled
 from citycast.tables.sources import Source
 from citycast.tables.summary import Summary
-
-MOST_COLUMNS_SHOWN = 60
 
 
 @dataclass(frozen=True)
@@ -105,32 +103,3 @@ _PARTS: dict[str, tuple[Callable[..., tuple[Summary, dict[str, str]]], tuple[str
     "flows": (_as_counts, (*_TIMES, "zones", "step", "by", "features")),
     "places": (_as_places, ("columns",)),
 }
-
-
-def described(readings: list[Reading]) -> str:
-    """Those that read the file come first, and then the others' reasons."""
-    blocks = ["\n".join(_lines(reading)) for reading in readings if reading.summary]
-    return "\n\n".join([*blocks, *(f"Not for {r.part}: {r.refusal}" for r in readings if r.refusal)])
-
-
-def _lines(reading: Reading) -> Iterator[str]:
-    summary = reading.summary or Summary()
-    yield f"For {reading.part}: {counted(summary.rows, 'row')} of {summary.kind}"
-    uses = {
-        name: f"ignored as {summary.reasons[name]}" if name in summary.reasons else "ignored"
-        for name in summary.ignored
-    }
-    uses |= summary.uses | {theirs: ours for ours, theirs in summary.columns.items()}
-    names = [name for name in summary.header if name in uses]
-    shown = [(repr(name[:40]), uses[name]) for name in names[:MOST_COLUMNS_SHOWN]]
-    shown += [("...", f"and {len(names) - MOST_COLUMNS_SHOWN:,} more")] * (len(names) > MOST_COLUMNS_SHOWN)
-    dropped = [("Dropped", f"{counted(rows, 'row')}: {reason}") for reason, rows in summary.dropped.items()]
-    facts = [
-        *reading.facts.items(),
-        *(dropped or [("Dropped", "nothing")]),
-        *(("Note", text) for text in summary.warnings),
-    ]
-    for pairs in (shown, facts):
-        width = max((len(label) for label, _ in pairs), default=0)
-        yield ""
-        yield from (f"  {label:<{width}}  {value}" for label, value in pairs)

@@ -1,5 +1,6 @@
 """The simulated city's places, classified, matched and described. Its tables are kept as examples of the input."""
 
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -7,13 +8,21 @@ import polars as pl
 
 from citycast import places, simulate
 from citycast.places.matching.scores import match_scores
-from citycast.report.parts import percent
 from citycast.tables.output import replacing_files, write_json, write_table
 
 UNTYPED_EVERY = 3
 
 
-def demo_places(out: Path, seed: int = 0, model: str | None = None) -> str:
+@dataclass(frozen=True)
+class PlacesDemo:
+    is_right: pl.Series
+    """For each type that was filled in."""
+    pairs: pl.DataFrame
+    pair_scores: dict[str, float]
+    areas: pl.DataFrame
+
+
+def demo_places(out: Path, seed: int = 0, model: str | None = None) -> PlacesDemo:
     city = simulate.city(people=1, days=1, seed=seed)
     given = city.places.with_columns(type=pl.when(pl.int_range(pl.len()) % UNTYPED_EVERY > 0).then("type"))
     listings = city.listings.drop("place")
@@ -32,13 +41,4 @@ def demo_places(out: Path, seed: int = 0, model: str | None = None) -> str:
 
     is_right = (typed["type"] == city.places["type"]).filter(given["type"].is_null())
     scores = match_scores(pairs, city.listings.with_row_index("right").rename({"place": "left"}))
-    busiest = areas.row(areas["places"].arg_max(), named=True)
-    return (
-        f"This city is simulated, and its names are easier than real ones.\n"
-        f"Filled in {len(is_right):,} missing types, {percent(int(is_right.sum()) / len(is_right))} of them rightly: "
-        f"{out / 'classified.csv'}\n"
-        f"Matched {len(pairs):,} listings to the map, with precision {scores['precision']:.2f} and recall "
-        f"{scores['recall']:.2f}: {out / 'matches.csv'}\n"
-        f"Described {len(areas)} districts: {out / 'areas.csv'}\n"
-        f"{busiest['name']}: {busiest['description']}"
-    )
+    return PlacesDemo(is_right, pairs, scores, areas)

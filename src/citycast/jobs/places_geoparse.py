@@ -1,19 +1,28 @@
 """From texts to a table or a report of the places that they name."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from citycast.errors import InputError
-from citycast.messages import counted
 from citycast.places.geoparsing.corpus import read_texts
 from citycast.places.geoparsing.gazetteers import open_gazetteer
 from citycast.places.geoparsing.geoparsing import geoparse
 from citycast.report.parts import write_page
 from citycast.report.places import geoparse_report
 from citycast.tables.output import check_table_path, write_table
+
+
+@dataclass(frozen=True)
+class Geoparsed:
+    """How many texts were read, how many names were found in them, and how many of those were linked."""
+
+    texts: int
+    names: int
+    linked: int
 
 
 def geoparse_texts(
@@ -24,8 +33,8 @@ def geoparse_texts(
     spans: Path | None,
     zones: str | None,
     **options: Any,
-) -> str:
-    """Write `out`, and return what to tell the user."""
+) -> Geoparsed:
+    """Write `out`. `options` are those of `places.geoparse`."""
     is_report = out.suffix.lower() == ".html"
     if not is_report:
         check_table_path(out)
@@ -40,5 +49,4 @@ def geoparse_texts(
     else:
         write_table(found, out)
     names = found.filter("linked", rank=1) if "rank" in found.columns else found.drop_nulls("geonameid")
-    total = counted(found.n_unique(["doc", "start", "end"]), "name")
-    return f"Found {total} in {counted(len(texts.texts), 'text')}, and linked {len(names):,}: {out}"
+    return Geoparsed(len(texts.texts), found.n_unique(["doc", "start", "end"]), len(names))

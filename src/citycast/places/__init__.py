@@ -1,7 +1,7 @@
 """What places are: their vectors, types and matches, the zones that they describe, and their names in texts."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from citycast.places.classification.classifying import classify
@@ -17,19 +17,19 @@ __all__ = ["Model", "classify", "describe", "embed", "evaluate", "fit", "geopars
 
 # Most of these need PyTorch, which takes seconds to import, and `describe` does not.
 _MODULES = {
-    "Model": "model",
-    "classify": "classifying",
+    "Model": "encoder.model",
+    "classify": "classification.classifying",
     "describe": "describing",
-    "embed": "embedding",
+    "embed": "encoder.embedding",
     "evaluate": "evaluation",
     "fit": "fitting",
-    "geoparse": "text.geoparsing",
-    "load": "model",
+    "geoparse": "geoparsing.geoparsing",
+    "load": "encoder.model",
     "match": "matching",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,23 +1,25 @@
 """`places.evaluate`: how well typing, matching and geoparsing do on data whose answers are known."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 import polars as pl
 
+from citycast.cluster import Scheduler
 from citycast.errors import InputError, require_between
 from citycast.places.classification.classifying import NEIGHBOURS, probabilities
-from citycast.places.encoder.model import ModelChoice, resolve
+from citycast.places.encoder.model import Model, ModelChoice, resolve
 from citycast.places.geoparsing.corpus import Corpus, read_corpus
 from citycast.places.geoparsing.gazetteers import GazetteerChoice, open_gazetteer
-from citycast.places.geoparsing.geoparsing import geoparse
+from citycast.places.geoparsing.geoparsing import Near, geoparse
 from citycast.places.geoparsing.scores import RANKS, Score, agreement, link_scores, span_scores
 from citycast.places.matching import match
 from citycast.places.matching.scores import RECALL_AT, match_scores, ranking_scores
 from citycast.places.reading.places import read_places
+from citycast.space.zones import ZoneChoice
 from citycast.tables.columns import find_columns, missing_column
 from citycast.tables.sources import Source, open_tables
 from citycast.tables.summary import Summary
@@ -25,50 +27,89 @@ from citycast.tables.values import parse_numbers
 
 SCHEMA = pl.Schema({"metric": pl.String, "label": pl.String, "value": pl.Float64, "n": pl.Int64})
 CALIBRATION_BINS = 10
+Task: TypeAlias = Literal["types", "matches", "texts"]
 OPTIONS = {
-    "typing": ("hidden", "neighbours", "columns"),
-    "matching": (
+    "types": ("hidden", "neighbours", "columns"),
+    "matches": (
         *("method", "min_score", "max_distance_m", "by_layout", "max_encoded"),
         *("columns", "left_columns", "right_columns"),
     ),
-    "geoparsing": ("gazetteer", "method", "near", "zones", "columns", "scheduler"),
+    "texts": ("gazetteer", "method", "near", "zones", "columns", "scheduler"),
 }
+_TABLES = {"types": (), "matches": ("right", "truth"), "texts": ("truth",)}
+_MEANINGS = {
+    "right": "the second table of places",
+    "truth": "the true pairs (row numbers, as left and right) or the true names (doc, start, end)",
+}
+
+
+class TaskOptions(TypedDict, total=False):
+    """The options of `classify`, `match` and `geoparse`. `OPTIONS` says which belong to which task."""
+
+    columns: Mapping[str, str] | None
+    hidden: float
+    neighbours: int
+    method: str
+    min_score: float
+    max_distance_m: float
+    by_layout: bool
+    max_encoded: int
+    left_columns: Mapping[str, str] | None
+    right_columns: Mapping[str, str] | None
+    gazetteer: GazetteerChoice
+    near: Near
+    zones: ZoneChoice
+    scheduler: Scheduler
 
 
 def evaluate(
     table: Source,
+    task: Task | None = None,
     *,
     right: Source | None = None,
     truth: Source | None = None,
     model: ModelChoice = None,
-    **options: Any,
+    **options: Unpack[TaskOptions],
 ) -> pl.DataFrame:
-    """`metric`, `label`, `value`, `n`. No answer counts as a wrong one. What is scored follows from what is given:
+    """`metric`, `label`, `value`, `n` and `model`. No answer counts as a wrong one. The `task` is one of:
 
-    - Places with types: those of a share `hidden` (0.2) of the names are hidden and filled in again; with 1, the
-      model's own classes are scored. Each name counts once. Per-class and micro F1, and calibration.
-    - Places, `right`, and their `truth` (`left`, `right`: every true pair): precision and recall, MRR and R@1/5/10.
-    - Texts and their `truth` (`doc`, `start`, `end`, and any of `geonameid`, `lat`, `lon`): the F1 of the names found,
-      and how the true names are linked.
+    - `"types"`, for places with types. Those of a share `hidden` (0.2) of the names are hidden and filled in again;
+      with 1, the model's own classes are scored. Each name counts once. Per-class and micro F1, and calibration.
+    - `"matches"`, for places, a second table `right`, and their `truth` (`left`, `right`: every true pair). Precision
+      and recall, MRR and R@1/5/10.
+    - `"texts"`, for texts and their `truth` (`doc`, `start`, `end`, and any of `geonameid`, `lat`, `lon`). The F1 of
+      the names found, and how the true names are linked.
 
-    `options` are those of `classify`, `match` or `geoparse`, but for `top_k` and `spans`, which the scores set. In
-    matching, `columns` holds for both tables.
+    Without a `task`, it is the one that takes the tables given. The other keywords are those of `classify`, `match` or
+    `geoparse`, but for `top_k` and `spans`, which the scores set. For matches, `columns` holds for both tables.
     """
-    if right is not None and truth is None:
-        raise InputError("Scoring matches needs the true pairs; give truth, with their row numbers as left and right.")
-    task = "typing" if truth is None else "geoparsing" if right is None else "matching"
-    if unknown := options.keys() - OPTIONS[task]:
+    if task is None:
+        task = "matches" if right is not None else "types" if truth is None else "texts"
+    _check_task(task, {"right": right, "truth": truth}, options)
+    own: dict[str, Any] = dict(options)
+    if truth is None:
+        scores = _typing(table, model, **own)
+    elif right is not None:
+        scores = _matching(table, right, truth, model, **own)
+    else:
+        scores = _geoparsing(read_corpus(table, truth, own.pop("columns", None)), model, **own)
+    label = model.name if isinstance(model, Model) else str(model or ("geolm" if task == "texts" else "spabert"))
+    return pl.DataFrame(list(scores), SCHEMA, orient="row").with_columns(model=pl.lit(label))
+
+
+def _check_task(task: str, tables: Mapping[str, Source | None], options: Iterable[str]) -> None:
+    if task not in OPTIONS:
+        raise InputError(f"task is {task!r}; give {', '.join(OPTIONS)}.")
+    for name, table in tables.items():
+        if table is None and name in _TABLES[task]:
+            raise InputError(f"Scoring {task} needs {_MEANINGS[name]}; give {name}.")
+        if table is not None and name not in _TABLES[task]:
+            raise InputError(f"Scoring {task} takes no {name}; leave it out, or give another task.")
+    if unknown := [name for name in options if name not in OPTIONS[task]]:
         raise InputError(
-            f"With the tables given, evaluate scores {task}, which has no option {min(unknown)!r}; leave it out. "
+            f"evaluate scores {task}, which has no option {unknown[0]!r}; leave it out. "
             f"Its options are: {', '.join(OPTIONS[task])}."
         )
-    if truth is None:
-        scores = _typing(table, model, **options)
-    elif right is not None:
-        scores = _matching(table, right, truth, model, **options)
-    else:
-        scores = _geoparsing(read_corpus(table, truth, options.pop("columns", None)), model, **options)
-    return pl.DataFrame(list(scores), SCHEMA, orient="row")
 
 
 def _typing(

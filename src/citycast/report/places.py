@@ -16,9 +16,8 @@ UNSURE_BELOW = 0.6
 
 def places_scores(scores: pl.DataFrame) -> str:
     """The result of `places.evaluate`."""
-    rows = [
-        [label, metric, "" if value is None else f"{value:.3f}", f"{n:,}"] for metric, label, value, n in scores.rows()
-    ]
+    found = scores.select("label", "metric", "value", "n").rows()
+    rows = [[label, metric, "" if value is None else f"{value:.3f}", f"{n:,}"] for label, metric, value, n in found]
     return aligned([["of", "metric", "value", "cases"], *rows])
 
 

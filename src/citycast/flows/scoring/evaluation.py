@@ -3,8 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -12,13 +11,15 @@ import polars as pl
 from citycast.arrays import Array, read_only
 from citycast.errors import InputError, require_between
 from citycast.flows.counts import Counts
-from citycast.flows.forecasting import HORIZON, ModelChoice, needs_fitting, predicted, read_sets, require_minutes
-from citycast.flows.models import CATALOGUE, DEFAULT, SIMPLE_RULES
+from citycast.flows.forecasting import HORIZON, ModelChoice, Origin, Reading, Sets, read_sets, require_minutes
+from citycast.flows.models import CATALOGUE, DEFAULT
 from citycast.flows.models.protocol import Model
 from citycast.flows.reading.sources import read
 from citycast.flows.scoring.metrics import ErrorSums
+from citycast.learning.choice import Options
 from citycast.messages import progress
 from citycast.tables.durations import Duration
+from citycast.tables.keywords import require_known
 from citycast.tables.sources import Source
 from citycast.tables.values import parse_ids
 
@@ -41,15 +42,16 @@ def evaluate(
     counts: Source | Counts,
     models: Sequence[ModelChoice] | Mapping[str, ModelChoice] = (DEFAULT,),
     *,
+    options: Options | None = None,
     horizon: int | Duration = HORIZON,
     history: int | Duration | None = None,
     origins: int = ORIGINS,
     test_share: float = TEST_SHARE,
     protocol: str = "zero-shot",
     held_out: float | Sequence[str] | None = None,
-    train: Source | Counts | Mapping[str, Source | Counts] | None = None,
+    train: Sets | None = None,
     max_minutes: float | None = None,
-    **reading: Any,
+    **reading: Unpack[Reading],
 ) -> pl.DataFrame:
     """`model`, `feature`, `steps_ahead`, `metric`, `value`, `n`, for the models and then the simple rules.
 
@@ -59,7 +61,11 @@ def evaluate(
     `zero-shot` fits nothing on the scored areas: models are taken as they are, or fitted on the other cities of
     `train`, or on the areas that are not `held_out` (ids, or a share). `supervised` fits on the scored areas. No fit
     sees the test period of `counts`, and a model that is passed in is not changed.
+
+    `options` are the model's own settings; with several models, give each one's under its label. The other keywords
+    are those of `read`.
     """
+    require_known(reading, Reading, "flows.evaluate")
     if protocol not in PROTOCOLS:
         raise InputError(f"protocol is {protocol!r}; give {' or '.join(PROTOCOLS)}.")
     if protocol == "supervised" and (held_out is not None or train is not None):
@@ -67,8 +73,7 @@ def evaluate(
     require_between("origins", origins, 1, 100_000)
     require_between("test_share", test_share, 0.001, 0.99)
     require_minutes(max_minutes)
-    choices = _labelled(models)
-    chosen = {label: CATALOGUE.resolve(choice) for label, choice in choices.items()}
+    choices = CATALOGUE.labelled(models, options)
     found = read(counts, **reading)
     steps = found.clock.horizon(horizon)
     reach = None if history is None else found.clock.steps_in(history, "history")
@@ -80,11 +85,11 @@ def evaluate(
     before = found.between(0, int(starts[0]))
     sets = [before] if protocol == "supervised" else [] if held_out is None else [before.of_areas(~scored)]
     sets += [] if train is None else read_sets(train, {"step": reading.get("step")})
-    for label, model in chosen.items():
+    chosen = {label: copy.deepcopy(choice.model) if sets else choice.model for label, choice in choices.items()}
+    for label, choice in choices.items():
         if sets:
-            chosen[label] = copy.deepcopy(model)
             chosen[label].fit(sets, steps, max_minutes)
-        elif needs_fitting(choices[label], model):
+        elif choice.needs_fitting:
             raise InputError(f"{label} has to be fitted; give protocol 'supervised', or held_out or train.")
     return backtest(found.of_areas(scored), chosen, starts, steps, reach)
 
@@ -108,7 +113,7 @@ def rolling_origins(counts: Counts, horizon: int, most: int, test_share: float =
 def backtest(
     counts: Counts, models: Mapping[str, Model], origins: Array, horizon: int, history: int | None = None
 ) -> pl.DataFrame:
-    """Every model is scored on the same counts: those of the series that `forecast` would have forecast."""
+    """Every model is scored on what `forecast` would have given at each origin, and so on the same counts."""
     tallies = {label: ErrorSums(len(counts.features), horizon) for label in models}
     for origin in progress(origins.tolist(), "Backtesting"):
         past = counts.between(0 if history is None else origin - history, origin)
@@ -118,32 +123,15 @@ def backtest(
         truth = np.where(live[..., None], counts.values[:, :, origin : origin + horizon], np.float32("nan"))[has_rows]
         past = past.of_areas(has_rows)
         # A model that fills gaps in place would change the truth for the others.
-        past = replace(past, values=read_only(past.values))
+        moment = Origin(replace(past, values=read_only(past.values)), horizon)
         for label, model in models.items():
-            tallies[label].add(predicted(model, past, horizon, live[has_rows]), truth)
+            tallies[label].add(moment.predict(model), truth)
     rows = [
         (label, None if feature is None else counts.features[feature], *rest)
         for label, tally in tallies.items()
         for feature, *rest in tally.scores()
     ]
     return pl.DataFrame(rows, SCHEMA, orient="row").fill_nan(None)
-
-
-def label_of(model: ModelChoice) -> str:
-    if isinstance(model, str | Path):
-        return str(model)
-    return model.__name__ if isinstance(model, type) else str(getattr(model, "name", type(model).__name__))
-
-
-def _labelled(models: Sequence[ModelChoice] | Mapping[str, ModelChoice]) -> dict[str, ModelChoice]:
-    labelled: dict[str, ModelChoice] = {}
-    if isinstance(models, Mapping):
-        labelled |= models
-    else:
-        for model in [models] if isinstance(models, str) or not isinstance(models, Sequence) else models:
-            label = label_of(model)
-            labelled[label if labelled.get(label, model) == model else f"{label} {len(labelled) + 1}"] = model
-    return labelled | {rule: rule for rule in SIMPLE_RULES if rule not in labelled}
 
 
 def _held_out(counts: Counts, held_out: float | Sequence[str]) -> Array:

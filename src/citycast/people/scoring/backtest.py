@@ -1,10 +1,9 @@
 """A short backtest on the last days, for telling users how far to trust a forecast."""
 
-from typing import Any
-
 import polars as pl
 
 from citycast.people.models.habit import Habit
+from citycast.people.models.protocol import Model
 from citycast.people.scoring.city_metrics import CityScorer
 from citycast.people.scoring.evaluation import SAMPLES, SCHEMA, run_trial, scored
 from citycast.people.slots.timelines import Timelines
@@ -18,7 +17,7 @@ def held_out_days(past: Timelines) -> int:
     return min(LONGEST_DAYS, past.days // 3)
 
 
-def backtest(past: Timelines, model: Any, label: str, days: int) -> pl.DataFrame:
+def backtest(past: Timelines, model: Model, label: str, days: int) -> pl.DataFrame:
     """Rows like `evaluate`'s for `model` and the habit rule, `days` ahead, on up to 2,000 people.
 
     The model must not have been fitted on the last `held_out_days(past)` days. With none, there are no rows.

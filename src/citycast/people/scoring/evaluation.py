@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,11 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError
+from citycast.learning.choice import Options
 from citycast.messages import log, progress
-from citycast.people.forecasting import ModelChoice, fit, forecast, is_unfitted, require_timelines
-from citycast.people.models import CATALOGUE, DEFAULT, SIMPLE_RULES
+from citycast.people.forecasting import ModelChoice, fit, forecast, require_timelines
+from citycast.people.models import CATALOGUE, DEFAULT
+from citycast.people.models.protocol import Model
 from citycast.people.scoring import metrics
 from citycast.people.scoring.city_metrics import CityScorer
 from citycast.people.scoring.metrics import Comparison, Ratios, Scorer
@@ -50,18 +51,22 @@ class Trial:
 
 def evaluate(
     timelines: Timelines,
-    *,
     models: Sequence[ModelChoice] | Mapping[str, ModelChoice] = (DEFAULT,),
+    *,
+    options: Options | None = None,
     max_minutes: float | None = None,
     zones: ZoneChoice = None,
 ) -> pl.DataFrame:
     """Score models and the simple rules on the last 30% of the days, a day and a week ahead.
 
     Names and classes are fitted on the first 70%. Saved and fitted models are taken as they are, so they must not have
-    seen the last 30%. A mapping gives models labels of your own. The result has a row for each `model`, `horizon`
-    (`day`, `week`), `future` (`best`, `sample`) and `metric`, with its `value`, a 95% interval from a bootstrap over
-    people (`low`, `high`), and the `people` and `slots` scored. `days_ahead` is null but for a week's single days.
-    Scores of the city as a whole have no interval; those of `zones` go by blocks four cells wide where none are given.
+    seen the last 30%. A mapping gives models labels of your own. `options` are the model's own settings; with several
+    models, give each one's under its label.
+
+    The result has a row for each `model`, `horizon` (`day`, `week`), `future` (`best`, `sample`) and `metric`, with its
+    `value`, a 95% interval from a bootstrap over people (`low`, `high`), and the `people` and `slots` scored. `n`, as in
+    every part, counts the values scored: the slots. `days_ahead` is null but for a week's single days. Scores of the
+    city as a whole have no interval; those of `zones` go by blocks four cells wide where none are given.
     """
     require_timelines(timelines)
     days = timelines.covered_days
@@ -72,35 +77,21 @@ def evaluate(
     if not origins["week"][0]:
         log.warning("The last 30%% of the data is under a week, so forecasts of a week are not scored.")
     rows, city = [], CityScorer(timelines, zones)
-    for label, choice in labelled(models).items():
-        began = time.perf_counter()
-        if is_unfitted(choice):
+    for label, chosen in CATALOGUE.labelled(models, options).items():
+        model, began = chosen.model, time.perf_counter()
+        if not chosen.is_made:
             log.info("Fitting %s", label)
-            choice = fit(timelines.before(first), model=choice, max_minutes=max_minutes)
-        model = CATALOGUE.resolve(choice)
+            fit(timelines.before(first), model=model, max_minutes=max_minutes)
         rows.append({"model": label, "metric": "FitSeconds", "value": time.perf_counter() - began})
         for horizon, (starts, ahead) in origins.items():
             if starts:
                 trial = run_trial(timelines, model, starts, ahead)
                 found = [*scored(trial, (*SCORERS, trajectories)), *city.rows(trial.best, trial.samples)]
                 rows += [{"model": label, "horizon": horizon, **row} for row in found]
-    return pl.DataFrame(rows, SCHEMA)
+    return pl.DataFrame(rows, SCHEMA).with_columns(n="slots")
 
 
-def labelled(models: Sequence[ModelChoice] | Mapping[str, ModelChoice]) -> dict[str, ModelChoice]:
-    """The models by distinct labels, and then the simple rules."""
-    chosen: dict[str, ModelChoice] = dict(models) if isinstance(models, Mapping) else {}
-    for model in [] if isinstance(models, Mapping) else [models] if isinstance(models, str) else models:
-        kind = model if isinstance(model, type) else type(model)
-        label = str(model) if isinstance(model, str | Path) else getattr(model, "name", kind.__name__)
-        chosen[label if label not in chosen else f"{label} {len(chosen) + 1}"] = model
-    for model in chosen.values():
-        if isinstance(model, str):
-            CATALOGUE.resolve(model)  # A misspelt name should fail before hours go into the models before it.
-    return chosen | {name: name for name in SIMPLE_RULES if name not in chosen}
-
-
-def run_trial(timelines: Timelines, model: Any, origins: Sequence[int], days: int, samples: int = SAMPLES) -> Trial:
+def run_trial(timelines: Timelines, model: Model, origins: Sequence[int], days: int, samples: int = SAMPLES) -> Trial:
     """People are scored from the first origin before which they were seen."""
     shape = (len(timelines.people), len(origins) * days, timelines.slots)
     truth, observed = np.full(shape, NO_CELL), np.zeros(shape, bool)

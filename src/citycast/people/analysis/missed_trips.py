@@ -30,6 +30,8 @@ FLATNESS = (0.65, 0.85)
 _SCALE_HOURS = np.geomspace(0.5, 200, 60)
 _LOG_PRIOR = -0.5 * (np.log(_SCALE_HOURS / 8) / 0.8) ** 2
 _MISFIT_PER_HOUR = 0.015
+_JOURNEY_HOURS = 0.25
+"""A phone may be silent on the way, or report more often, which tilts the closest pairs most."""
 _NEIGHBOURS_SPREAD = 0.3
 """How far, in logs, the rate between neighbouring slots may really lie above the extrapolated one."""
 _SETTLED_SHARE = 0.25
@@ -157,7 +159,7 @@ def _trip_rate(pairs: _Pairs, slot_hours: float, share_in_gaps: float) -> tuple[
 def _extrapolated(pairs: _Pairs, bands: Array, slot_hours: float) -> tuple[float, float]:
     """Those bands' trips a day taken back to one slot, and the variance of its log, over the scales that fit them."""
     hours, scales = pairs.hours[bands], _SCALE_HOURS[:, None]
-    precision = 1 / (1 / pairs.changes[bands] + (_MISFIT_PER_HOUR * hours) ** 2)
+    precision = 1 / (1 / pairs.changes[bands] + (_MISFIT_PER_HOUR * hours) ** 2 + (_JOURNEY_HOURS / hours) ** 2)
     implied = np.log(pairs.trips_per_day[bands] * (scales + hours) / (scales + slot_hours))
     levels = np.average(implied, 1, precision)
     log_posterior = _LOG_PRIOR - 0.5 * (precision * (implied - levels[:, None]) ** 2).sum(1)

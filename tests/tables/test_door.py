@@ -67,6 +67,7 @@ POSITIONS = {
     "x and y in degrees": BARE.with_columns(X=LON, Y=LAT),
     "decimal commas": BARE.with_columns(lat=pl.lit("40,7412"), lon=pl.lit("-73,9896")),
     "hemispheres": BARE.with_columns(lat=pl.lit("40.7412° N"), lon=pl.lit("73.9896 W")),
+    "hemispheres in columns": BARE.with_columns(lat=LAT, **{"N/S": pl.lit("N")}, lon=-LON, **{"E/W": pl.lit("W")}),
     "WKT": BARE.with_columns(the_geom=pl.lit(f"SRID=4326;POINT ({LON} {LAT})")),
     "WKT under any name": BARE.with_columns(Georeference=pl.lit(f"POINT ({LON} {LAT})")),
     "a pair in one text": BARE.with_columns(Koordinaten=pl.lit(f"({LAT}, {LON})")),
@@ -121,6 +122,8 @@ SPELLINGS = {
     "ranges": spelled(date="%Y-%m-%d", time="%H:%M-").with_columns(
         pl.col("time") + pl.Series([f"{time.hour + 1:02}:00" for time in TIMES])
     ),
+    "a date and HHMMSS": spelled(date="%Y%m%d", time="%H%M%S").with_columns(pl.col("time").cast(pl.Int64)),
+    "UTC by a column": ROWS.with_columns(pl.col("time") + timedelta(hours=4), timezone=pl.lit("UTC")),
     "UTC by name": ROWS.with_columns(pl.col("time") + timedelta(hours=4)).rename({"time": "eventTimeUTC"}),
     "a fixed offset by name": ROWS.with_columns(pl.col("time") + timedelta(hours=5)).rename({"time": "Time (UTC+1)"}),
 }

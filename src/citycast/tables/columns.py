@@ -61,6 +61,7 @@ def missing_column(role: str, columns: Sequence[str], source: str) -> InputError
     return InputError(
         f"{source} has no {role} column among {listed(columns)}; "
         f"name it with --column {role}=NAME, or columns={{{role!r}: 'NAME'}}."
+        + (f" If each file, folder or sheet is one {role}, NAME is that word." if role in ("area", "person") else "")
     )
 
 

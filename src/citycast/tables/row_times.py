@@ -13,7 +13,7 @@ import polars as pl
 from citycast.errors import InputError
 from citycast.tables.columns import find_columns, plain, words_of
 from citycast.tables.summary import Summary
-from citycast.tables.table import Table
+from citycast.tables.table import UTC_ROLE, Table
 from citycast.tables.times import is_clock_only, join_date_and_clock, parse_times
 from citycast.tables.values import parse_ids, parse_numbers, trimmed
 
@@ -99,6 +99,8 @@ def parsed_times(
     for number, role in enumerate(saved):
         own = slice(number * len(parts), (number + 1) * len(parts))
         named = f"{names[role]} {summary.columns.get(_date_role(role), '')}"
+        if UTC_ROLE in summary.columns and "local" not in words_of(named):
+            named += " UTC"
         result[role] = _one_kind([_on_named_clock(column, named) for column in times[own]], summary).alias(names[role])
         if of_steps and _name_their_ends(filled[own], names[role]):
             result[role] = _beginnings(result[role], summary)
@@ -147,7 +149,7 @@ def _saved(rows: pl.DataFrame, role: str, summary: Summary) -> _Saved | None:
     if (
         date is not None
         and len(sample)
-        and sample.str.contains(r"(?i)^\d{1,4}(\.0)? ?(h|[ap]m)?( ?- ?\d{1,4} ?(h|[ap]m)?)?$").all()
+        and sample.str.contains(r"(?i)^\d{1,6}(\.0)? ?(h|[ap]m)?( ?- ?\d{1,4} ?(h|[ap]m)?)?$").all()
     ):
         return _Saved(date, _hours(within_day, rows.get_column("minute", default=None)), shares_date)
     if own is None and hour is not None and not hour.count() and date is not None:
@@ -158,11 +160,13 @@ def _saved(rows: pl.DataFrame, role: str, summary: Summary) -> _Saved | None:
 
 
 def _hours(column: pl.Series, minutes: pl.Series | None) -> pl.Series:
-    """From `7`, `7-8`, `7 PM`, `07:00` or `0730`."""
+    """From `7`, `7-8`, `7 PM`, `07:00`, `0730` or `73015`."""
     distinct = column.unique().drop_nulls()
     text = trimmed(distinct).str.to_uppercase()
     hours = text.str.extract(r"^(\d+)").cast(pl.Float64)
-    if (hours > 99).any():
+    if (hours > 2459).any():
+        hours = hours // 10_000 + hours // 100 % 100 / 60 + hours % 100 / 3600
+    elif (hours > 99).any():
         hours = hours // 100 + hours % 100 / 60
     half = text.str.extract("([AP])M")
     hours = (hours % 12 + 12 * (half == "P").cast(pl.Int8)).fill_null(hours)

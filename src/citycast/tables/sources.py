@@ -19,6 +19,7 @@ from citycast.tables.formats.parquet import open_parquet, open_remote
 from citycast.tables.formats.workbooks import WORKBOOK_ENDINGS, open_workbook
 from citycast.tables.listing import listed_files
 from citycast.tables.remote import PARQUET_ENDINGS, RemoteFile
+from citycast.tables.spread_values import completed
 from citycast.tables.table import Table
 
 __all__ = ["Source", "Table", "describe", "open_tables"]
@@ -58,7 +59,7 @@ def open_tables(
     given = source if isinstance(source, list | tuple) else [source]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         with explained("The data frame"):
-            return [Table.of(open_frame(source), None)]
+            return [completed(Table.of(open_frame(source), None), names)]
     formats = {**_OPENERS, **(openers or {})}
     files, unread = _data_files(given, formats)
     tables = [_opened(file, names, formats) for file in files]
@@ -124,4 +125,4 @@ def _opened(file: File | RemoteFile, names: Collection[str], formats: Mapping[st
                 f"{file} is {kind} ({file.ending}), a format that citycast does not read here; "
                 "save its table as CSV, xlsx, Parquet or GeoPackage."
             )
-        return Table.of(formats.get(file.ending, open_delimited)(file, names), file)
+        return completed(Table.of(formats.get(file.ending, open_delimited)(file, names), file), names)

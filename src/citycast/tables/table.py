@@ -8,6 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from citycast.errors import InputError
+from citycast.tables.columns import plain
 from citycast.tables.failures import explained
 from citycast.tables.files import File
 from citycast.tables.formats import Contents
@@ -16,6 +17,8 @@ from citycast.tables.remote import PARQUET_ENDINGS, RemoteFile
 from citycast.tables.summary import Summary
 
 SAMPLED_ROWS = 5000
+UTC_ROLE = "time zone"
+_ZONE_NAMES = ("timezone", "tz", "zeitzone", "timezonename")
 _IS_BLANK = " is blank"
 
 
@@ -44,6 +47,15 @@ class Table:
         with explained(self.name):
             return self.frame.head(SAMPLED_ROWS).collect()[:, : len(self.columns)]
 
+    @cached_property
+    def _utc_column(self) -> dict[str, str]:
+        """A column that says on every row that the times are UTC."""
+        for name in self.columns:
+            if plain(name) in _ZONE_NAMES and self.sample[name].dtype == pl.String and self.sample[name].count():
+                is_utc = self.sample[name].str.contains(r"(?i)^\s*((etc/)?(utc|gmt)|z)\s*$").all()
+                return {UTC_ROLE: name} if is_utc else {}
+        return {}
+
     def read(self, columns: Mapping[str, str | pl.Expr], summary: Summary) -> pl.DataFrame:
         """The chosen columns under our names, without the rows that are empty in all of them."""
         positions = {name: position for position, name in enumerate(self.columns)}
@@ -61,6 +73,7 @@ class Table:
         summary.columns.update({ours: theirs for ours, theirs in columns.items() if isinstance(theirs, str)})
         # How a data set is cut into `key=value` folders is no column that the user would miss.
         summary.header |= dict.fromkeys(n for n in self.columns if f"{n}=" not in self.name or n in columns.values())
+        summary.columns |= self._utc_column
         for note in self.notes:
             summary.warn(note)
         if all(column.has_nulls() for column in rows):

@@ -235,5 +235,6 @@ def _from_numbers(column: pl.Series) -> pl.Series:
                 return (numbers // 1000).cast(pl.Int64).cast(_UTC)
             return (numbers.cast(pl.Float64) * (1e6 / ticks)).round().cast(pl.Int64, strict=False).cast(_UTC)
     raise InputError(
-        f"{column.name} holds numbers such as {typical:g}, which are not times; give dates or epoch times."
+        f"{column.name} holds numbers such as {typical:g}, which are not times; give dates or epoch times, or "
+        "their format with date_format (--date-format), such as '%y%m%d'."
     )

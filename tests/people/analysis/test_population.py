@@ -18,6 +18,11 @@ def by(header, shares, ids="123"):
     return "\n".join([header, *rows])
 
 
+def test_figures_in_thousands_are_people_all_the_same(tmp_path):
+    text = "area,Population (thousands)\n1,1.2\n2,0.34\n3,0.056"
+    assert residents(tmp_path, text, columns={"population": "Population (thousands)"}) == pytest.approx(RIGHT)
+
+
 def residents(tmp_path, text, ids="123", columns=None, rows=None):
     (tmp_path / "census.csv").write_text(text + "\n", encoding="utf-8")
     zones = zones_from(squares(ids, names=["North", "Mid", "South"]), geographic=False)

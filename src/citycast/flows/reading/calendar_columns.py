@@ -13,7 +13,7 @@ from citycast.tables.values import trimmed
 
 MOST_YEARS = 60
 _PERIODS = {
-    "monthly": r"(?i)^(\d{4}[-/ ]?M?\d\d?|\d\d?[-/.]\d{4}|[a-z]{3,9}[- ]\d\d(\d\d)?)$",
+    "monthly": r"(?i)^((19|20)\d\d[-/ ]?M?(0?[1-9]|1[0-2])|\d\d?[-/.]\d{4}|[a-z]{3,9}[- ]\d\d(\d\d)?)$",
     "weekly": r"(?i)^\d{4}-?W\d\d?$",
     "quarterly": r"(?i)^\d{4}[- ]?Q\d$",
     "yearly": r"^(19|20)\d\d$",

@@ -115,4 +115,19 @@ def _parsed_places(rows: pl.DataFrame, summary: Summary) -> pl.DataFrame:
         parsed |= {role: axis.fill_nan(None) for role, axis in parsed_coordinates(rows, summary, prefix).items()}
         if f"{prefix}name" in parsed:
             parsed.setdefault(f"{prefix}area", parsed[f"{prefix}name"])
+    if {"start_area", "end_area"} <= parsed.keys():
+        parsed["end_area"] = _padded_alike(parsed["end_area"], parsed["start_area"], summary)
     return pl.DataFrame(parsed)
+
+
+def _padded_alike(ends: pl.Series, starts: pl.Series, summary: Summary) -> pl.Series:
+    """Station `001` at a trip's start and `1` at its end are one, unless either column has both spellings."""
+    own, others = (ids.unique().drop_nulls().to_frame("id") for ids in (ends, starts))
+    own, others = (ids.with_columns(bare=pl.col("id").str.replace(r"^0+(\d)", "$1")) for ids in (own, others))
+    pairs = own.join(others, on="bare").filter(pl.col("id") != pl.col("id_right"))
+    if pairs.is_empty() or not (own["bare"].is_unique().all() and others["bare"].is_unique().all()):
+        return ends
+    summary.warn(
+        "The ids of the trips' ends differ from those of their starts in leading zeros, and are matched to them."
+    )
+    return ends.replace(pairs["id"], pairs["id_right"])

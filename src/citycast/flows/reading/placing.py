@@ -131,6 +131,11 @@ def account(odd_rows: Array, at_odds: Array, clock: Clock, area_count: int, rows
             f"{odd_rows[OFF_STEP]:,} rows of {summary.source} are off its step of {spelled(clock.step_minutes)}; give "
             "counts of one step. If the rows are trips or events, count them first (citycast flows count)."
         )
+    if odd_rows[NO_AREA] > total / 2 and rows.parts is None:
+        raise InputError(
+            f"{odd_rows[NO_AREA]:,} of the {total:,} rows of {summary.source} have no area; write it on every row, "
+            "or name another column with --column area=NAME."
+        )
     if odd_rows[IMPOSSIBLE] > NEGATIVE_SHARE * total:
         name = max(rows.counts, key=lambda column: (~column.is_between(0, LARGEST_COUNT)).sum()).name
         raise InputError(f"{name} holds negative or huge numbers, so it is no count; choose with features (--feature).")
@@ -141,6 +146,7 @@ def account(odd_rows: Array, at_odds: Array, clock: Clock, area_count: int, rows
             f"{summary.source} has different counts for one area and time in {odd_rows[AT_ODDS]:,} rows, first at "
             f"{clock.time_of(int(odd_steps[0]))}. If a column holds the areas or the hour, name it with --column "
             "area=NAME or hour=NAME; if it holds directions or classes, to be added up, with --column kind=NAME. "
+            "If each file, folder or sheet is one area, give --column area=file, folder or sheet. "
             "If the rows are trips or events, count them first (citycast flows count)."
         )
     reasons = {

@@ -11,6 +11,7 @@ from citycast.flows.clock import MINUTE
 from citycast.flows.counts import RETIRED_AFTER_DAYS, Counts, blocks, require_size
 from citycast.flows.reading import areas, counter_faults, outages, placing
 from citycast.flows.reading.aggregating import added_up
+from citycast.flows.reading.column_words import SUMS
 from citycast.flows.reading.count_tables import CountRows
 from citycast.space.calendars import in_zone
 from citycast.tables.coverage import COVERED_SHARE
@@ -18,6 +19,7 @@ from citycast.tables.summary import Summary
 
 SMALL_COUNT = 3
 """An area that has had a count this small may well have had zeros, which some tables leave out."""
+TOTAL_TOLERANCE = 0.05
 MOST_LONE_STEPS = 3
 
 
@@ -50,12 +52,26 @@ def arrange(rows: CountRows, zone: str | None, step_minutes: int | None, summary
     # A footer such as "Total" has no time, and is no area.
     if not (has_rows := np.asarray(listed.any(1))).all():
         counts, listed = counts.of_areas(has_rows), listed[has_rows]
+    if not is_ours and (is_total := _total_of_the_rest(counts)).any():
+        summary.drop("the total of the other areas", int(listed[is_total].sum()))
+        counts, listed = counts.of_areas(~is_total), listed[~is_total]
     if not is_ours:
         _fill_left_out_zeros(counts, listed, has_zeros=bool(odd_rows[placing.ALL_ZERO]))
     counts = counts.between(0, steps if is_ours else _covered_end(counts, listed))
     if not is_ours:
         _blank_the_unbelievable(counts)
     return _with_next_instant(counts, distinct["time"])
+
+
+def _total_of_the_rest(counts: Counts) -> Array:
+    """bool [area]: called a total, and about as large as the others together. A filling station may be called Total."""
+    ids = counts.areas["area"]
+    is_total = np.zeros(len(ids), bool)
+    for area in ids.str.contains(rf"(?i)\b({'|'.join(sorted(SUMS))})\b").arg_true() if len(ids) > 2 else ():
+        is_known = ~np.isnan(counts.values[area])
+        own, whole = (np.nansum(values, where=is_known, dtype=float) for values in (counts.values[area], counts.values))
+        is_total[area] = abs(2 * own - whole) < TOTAL_TOLERANCE * own
+    return is_total
 
 
 def _blank_faults(counts: Counts, rows: CountRows) -> None:

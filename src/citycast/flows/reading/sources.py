@@ -16,6 +16,7 @@ from citycast.flows.reading.aggregating import in_zones
 from citycast.flows.reading.areas import described, positions, read_areas
 from citycast.flows.reading.counting import Counted, count_events
 from citycast.flows.reading.layouts import as_counts, refuse_totals
+from citycast.flows.reading.pivot_tables import flattened
 from citycast.flows.reading.regularising import arrange
 from citycast.space.calendars import country_at, country_of, local_zone, weekend_of, zone_at
 from citycast.space.zones import ZoneChoice
@@ -136,7 +137,7 @@ def require_fresh(counts: Counts, max_age: Duration) -> None:
 def _opened(source: Source, columns: Mapping[str, str] | None) -> tuple[list[Table], Summary]:
     named = usual_names({"named": ()}, columns)
     tables = open_tables(source, _HEADER_NAMES | named, needs=_TIME_NAMES | named)
-    return tables, Summary(describe(tables))
+    return list(map(flattened, tables)), Summary(describe(tables))
 
 
 def _country(counts: Counts) -> str | None:

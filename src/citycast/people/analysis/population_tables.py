@@ -27,6 +27,7 @@ from citycast.tables.columns import Roles, listed, plain
 from citycast.tables.values import BLANKS, parse_counts, parse_ids
 
 MAX_POPULATION = 10**10
+_IN_THOUSANDS = r"(?i)thousand|tausend|milliers|\ben miles\b|['\u2019(]000s?\b|\b(in|x) ?1[ ,.]?000\b"
 _RESIDENTS_NAMES = (
     *("pop", "residents", "inhabitants", "total_population", "total_pop", "population_total", "pop_total", "tot_pop"),
     *("pop_estimate", "population_estimate", "einwohner", "bevölkerung", "población", "poblacion", "habitants"),
@@ -60,6 +61,8 @@ def read_census(table: CensusTable, zones: Zones) -> tuple[Array, Array]:
     rows = chosen_rows(rows, {_column(name, labels, called): kept for name, kept in table.rows.items()}, called)
     counts = _residents_columns(labels, named.get("population"), called)
     residents = pl.select(pl.sum_horizontal(parse_counts([rows[name] for name in counts]), ignore_nulls=False))
+    if all(re.search(_IN_THOUSANDS, " ".join(_called(name, labels))) for name in counts):
+        residents *= 1000
     about = rows.select(c.name for c in rows.drop(counts) if not (c.dtype.is_nested() or c.dtype == pl.Binary))
     is_layer = "geometry" in map(plain, rows.columns)
     name = _column(named["area"], labels, called) if "area" in named else _ids_column(about, zones, is_layer, called)

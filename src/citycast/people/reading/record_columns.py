@@ -9,7 +9,7 @@ import polars as pl
 from citycast.errors import InputError
 from citycast.people.reading.adapters import Adapter
 from citycast.people.reading.towers import TOWER_ROLES, Towers
-from citycast.tables.columns import find_columns, listed, missing_column, plain, usual_names, words_of
+from citycast.tables.columns import find_columns, missing_column, usual_names, words_of
 from citycast.tables.files import File
 from citycast.tables.positions import POSITION_ROLES, missing_position, position_columns, with_coordinates
 from citycast.tables.row_times import TIME_ROLES, time_columns
@@ -37,8 +37,6 @@ ROLES = {
     **TOWER_ROLES,
 }
 NEEDED_NAMES = usual_names({role: ROLES[role] for role in ("start", *TIME_ROLES)})
-FILE, FOLDER = "file", "folder"
-"""In place of a column's name, these say that each file, or each folder, is one person."""
 _LOGGED = (
     "accuracy elevation ele altitude alt height speed velocity bearing heading course direction satellites sat sats "
     "provider source fix hdop vdop pdop geoidheight ageofdgpsdata dgpsid activity battery annotation distance time "
@@ -58,20 +56,18 @@ class Layout:
 
 def chosen_rows(table: Table, layout: Layout, summary: Summary) -> pl.DataFrame:
     """The table's columns that matter, under our names and as they were saved."""
-    named, owner = dict(layout.named), None
-    if named.get("person") in (FILE, FOLDER) and named["person"] not in map(plain, table.columns):
-        owner = named.pop("person")
+    named = dict(layout.named)
     if layout.towers:
         named = {role: name for role, name in named.items() if role not in POSITION_ROLES}
     found = find_columns(table.columns, ROLES, named)
     chosen: dict[str, str | pl.Expr] = {**_when(table, found, named), **_where(table, found, named, layout, summary)}
     if "accuracy" in found:
         chosen["accuracy"] = found["accuracy"]
-    if "person" in found and not owner:
+    if "person" in found:
         rows = table.read({"person": found["person"], **chosen}, summary)
     else:
         others = [name for name in table.columns if name not in (*chosen.values(), *found.values())]
-        rows = table.read(chosen, summary).with_columns(person=pl.lit(_owner(table, owner, others, summary)))
+        rows = table.read(chosen, summary).with_columns(person=pl.lit(_owner(table, others, summary)))
     return layout.towers.placed(rows, summary) if layout.towers else with_coordinates(rows, table, summary)
 
 
@@ -105,13 +101,11 @@ def _where(
     raise missing_position(table, found)
 
 
-def _owner(table: Table, choice: str | None, others: list[str], summary: Summary) -> str:
+def _owner(table: Table, others: list[str], summary: Summary) -> str:
     """A logger's file has no ids. Many people must never pass for one, so no other column may look like ids."""
-    if choice is None and any(_could_be_ids(table.sample[name]) for name in others):
-        raise InputError(
-            f"{table.name} has no person column among {listed(table.columns)}; name it with --column person=NAME, or "
-            f"columns={{'person': 'NAME'}}. If each file is one person, give --column person={FILE} (or ={FOLDER})."
-        )
+    if any(_could_be_ids(table.sample[name]) for name in others):
+        missing = missing_column("person", table.columns, table.name)
+        raise InputError(f"{missing} For one person's file, give --column person=file.")
     if not isinstance(table.file, File):
         summary.warn("There is no person column, so the table is taken to be one person's.")
         return "person"
@@ -121,9 +115,8 @@ def _owner(table: Table, choice: str | None, others: list[str], summary: Summary
     is_nameless = re.fullmatch(
         r"(?i)(19|20)\d\d-?\d\d-?\d\d\b.*|records|timeline|location-history", stem.replace("_", "-")
     )
-    choice = choice or (FOLDER if is_nameless else FILE)
-    summary.warn(f"There is no person column, so each {choice} is taken to be one person.")
-    if choice == FILE:
+    summary.warn(f"There is no person column, so each {'folder' if is_nameless else 'file'} is taken to be one person.")
+    if not is_nameless:
         return stem
     return next((p.name for p in path.parents if not p.name.startswith(("Takeout", "Location History"))), "") or stem
 

@@ -196,7 +196,7 @@ def _require_single_people(order: Array, bounds: Array, start: Array, x: Array, 
         if is_jump.sum() > max(MOST_JUMPS_OF_ONE_PERSON * len(rows), 2):
             raise InputError(
                 f"There is no person column, and {is_jump.mean():.0%} of the records lie too far from the one before "
-                "to be one person's; add the ids, or name them with --column person=NAME."
+                "to be one person's; add the ids, or name them with --column person=NAME, where NAME may be sheet."
             )
 
 

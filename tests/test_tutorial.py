@@ -11,7 +11,7 @@ from citycast.places.encoder import model
 from tests.flows.models.urbangpt import tiny as tiny_flows
 from tests.places import tiny
 
-PAGE = (Path(__file__).parent.parent / "docs/tutorial.md").read_text()
+PAGE = (Path(__file__).parent.parent / "docs/how-to/tutorial.md").read_text()
 
 
 def blocks(language):

@@ -39,7 +39,7 @@ class Drawn:
 
 
 def motif_shares(timelines, futures, counted):
-    count = MotifCount(Panel(timelines, timelines.first_day, counted, futures.__getitem__, len(futures)))
+    count = MotifCount(Panel.of(timelines, timelines.first_day, counted, futures))
     count.panel.count([count])
     return count.table()
 

@@ -16,11 +16,13 @@ import polars as pl
 
 from benchmarks.people.sets import read_timelines, records_parser
 from citycast import people, simulate
-from citycast.people.analysis.aggregates import OdCount, PresenceCount
-from citycast.people.analysis.panel import Panel, panel_of
+from citycast.people.analysis.od import OdCount
+from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.patterns import TripCount
 from citycast.people.analysis.periods import periods_of
+from citycast.people.analysis.presence import PresenceCount
 from citycast.people.analysis.privacy import amount_in
+from citycast.people.analysis.subjects import panel_of
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.scoring.city_metrics import SMALLEST_CHECKED, coverage
@@ -48,7 +50,7 @@ def backtests(timelines, model, days, zones, samples):
         forecast = people.forecast(known, days=days, model=model, start=known.date_of(origin))
         ahead, zoning = panel_of(forecast, samples), Zoning(known, zones)
         counted, cells = ahead.counted & known.whole[:, origin : origin + days], known.cells[:, origin : origin + days]
-        truth = Panel(known, ahead.first_day, counted, [cells].__getitem__)
+        truth = Panel.of(known, ahead.first_day, counted, [cells])
         yield counts_of(truth, zoning), counts_of(replace(ahead, counted=counted), zoning)
 
 
@@ -64,7 +66,7 @@ def scaled_panels(city, zones, phones):
         return counts_of(scaled(panel, zoning, census), zoning)
 
     def last_week(timelines):
-        return Panel(timelines, start, timelines.whole[:, origin:], [timelines.cells[:, origin:]].__getitem__)
+        return Panel.of(timelines, start, timelines.whole[:, origin:], [timelines.cells[:, origin:]])
 
     truth = counts(last_week(city))
     for seed in range(PANELS):

@@ -12,13 +12,18 @@ from functools import partial
 from itertools import islice
 from operator import getitem
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from citycast.errors import InputError
 from citycast.extras import from_extra
 from citycast.messages import log, progress
 
-Scheduler: TypeAlias = Any
+
+class DaskClient(Protocol):
+    def submit(self, func: Callable[..., Any], *args: Any) -> Any: ...
+
+
+Scheduler: TypeAlias = str | DaskClient | None
 """A Dask scheduler's address, a Dask client, or None for this process."""
 Kept: TypeAlias = Any
 """A value left with the workers. As an argument of later work, alone or in a list, it arrives as the value."""
@@ -76,7 +81,7 @@ class Workers:
         is_counted = isinstance(parts, Sequence) and len(parts) > 1
         for part in progress(parts, doing) if isinstance(parts, Sequence) else parts:
             with _warnings_only() if is_counted else nullcontext():
-                results = [work(*_loaded(list(part)))]
+                results = [work(*loaded(list(part)))]
             # Held by no name here, a result is freed as soon as the caller is done with it.
             yield results.pop()
 
@@ -122,24 +127,24 @@ class _Shelf:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.raw.close)
 
-    def put(self, value: Any) -> "_Shelved":
+    def put(self, value: Any) -> "Deferred":
         offset = self._file.seek(0, 2)
         pickle.dump(value, self._file, protocol=5)
-        return _Shelved(self.get, offset)
+        return Deferred(self.get, offset)
 
     def get(self, offset: int) -> Any:
         self._file.seek(offset)
         return pickle.load(self._file)
 
 
-class _Shelved(partial[Any]):
-    pass
+class Deferred(partial[Any]):
+    """A kept value of this process, which is read or made anew whenever it is needed."""
 
 
-def _loaded(argument: Any) -> Any:
+def loaded(argument: Kept) -> Any:
     if isinstance(argument, list):
-        return [_loaded(item) for item in argument]
-    return argument() if isinstance(argument, _Shelved) else argument
+        return [loaded(item) for item in argument]
+    return argument() if isinstance(argument, Deferred) else argument
 
 
 class _DaskWorkers(Workers):

@@ -17,8 +17,8 @@ HOSTILE = ["<script>console.log(1)</script>", "x", "=1+1"]
 
 
 def run(records, out, **options):
-    said = forecast_people(records, out, {}, **{"model": "habit", "days": 2} | options)
-    return said, json.loads((out / "run.json").read_text())
+    result = forecast_people(records, out, {}, **{"model": "habit", "days": 2} | options)
+    return result, json.loads((out / "run.json").read_text())
 
 
 def shared_files(out):
@@ -112,3 +112,19 @@ def test_the_demo_fills_a_report_that_runs_in_a_browser(tmp_path):
     assert all(
         words in shown for words in ("Recent weeks", "The shape of a day", "had the right cell", "were filled in")
     )
+
+
+def test_the_result_names_its_files_scores_and_warnings(tmp_path):
+    records = crowd(24, *WEEK * 2)
+    result, about = run(pl.concat([records, records.head(2)]), tmp_path, cell_m=500)
+    assert (about["settings"]["cell_m"], result.people, result.days) == (500, 24, 2)
+    assert set(result.files.values()) == {path for path in tmp_path.rglob("[!.]*") if path.is_file()}
+    assert result.report == result.files["share/report.html"]
+    assert result.scores["metric"].to_list() == [row["metric"] for row in about["backtest"]]
+    assert result.warnings[0].startswith("Dropped 2 rows")
+    assert str(result).endswith(f"Open {result.report}")
+
+
+def test_a_misspelt_keyword_is_named(tmp_path):
+    with pytest.raises(InputError, match="no option 'cell_size'"):
+        run(crowd(24, *WEEK), tmp_path, cell_size=500)

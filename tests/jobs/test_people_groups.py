@@ -1,4 +1,4 @@
-"""However people are split into groups, and wherever the groups are worked on, the main job writes the same."""
+"""However people are split into groups, and wherever the groups are worked on, the results are the same."""
 
 import json
 from datetime import timedelta
@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from citycast import InputError, people
 from citycast.jobs.people_forecast import forecast_people
+from citycast.jobs.people_streaming import streamed_panel
 from citycast.people.models.habit import Habit
 from citycast.people.slots.building import Sizes
 from tests.loopback import kill_this_worker_once
@@ -143,3 +144,26 @@ def test_a_shifted_row_is_named_by_its_place_in_the_whole_file(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(lines))
     with pytest.raises(InputError, match="row 400 under the header"):
         run(tmp_path / "a.csv", tmp_path / "out", sizes=Sizes(rows=300))
+
+
+def analyses(subject, options):
+    closing = {"closing": people.Scenario(close_zones=[options["zones"]["area"][0]])}
+    outbreaks = (
+        people.epidemic(subject, **options, runs=2, samples=2, scenarios=closing, mixing=mixing).by_zone
+        for mixing in ("residents", "moves")
+    )
+    by_zone = (count(subject, **options, samples=2) for count in (people.od, people.presence))
+    patterns = (count(subject, samples=2) for count in (people.motifs, people.distances, people.departures))
+    return [*outbreaks, *by_zone, *patterns]
+
+
+@pytest.mark.parametrize(("days", "is_here"), [(None, True), (2, True), (2, False)])
+def test_streamed_analyses_give_what_the_library_gives(request, records, options, tmp_path, days, is_here):
+    timelines = people.timelines(records)
+    subject = people.forecast(timelines, days=days, model="habit") if days else timelines
+    where = {"sizes": Sizes(slots=20_000), "scheduler": None if is_here else request.getfixturevalue("dask_client")}
+    with streamed_panel(records, tmp_path, forecast_days=days, model="habit", samples=2, **where) as panel:
+        assert len(panel.partitions) > 1
+        for ours, theirs in zip(analyses(panel, options), analyses(subject, options), strict=True):
+            assert_frame_equal(ours, theirs)
+    assert not list(tmp_path.iterdir())

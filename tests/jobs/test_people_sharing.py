@@ -2,6 +2,7 @@
 
 import json
 import re
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,8 @@ import pytest
 
 from citycast import people
 from citycast.jobs.people_epidemic import write_epidemic
+from citycast.jobs.people_files import outdated_files
 from citycast.jobs.people_forecast import forecast_people
-from citycast.jobs.people_share import outdated_files
 from citycast.jobs.people_tables import write_analysis
 from tests.people.made_up import WEEK, diary
 from tests.people.made_up_zones import crowd, squares
@@ -136,8 +137,8 @@ def test_the_main_job(worlds, tmp_path, monkeypatch):
     )
 
     # The page draws released tables alone, and adds a headline, the backtest and the notes.
-    for name in ("trips", "motifs", "distances", "recent_trips", "recent_motifs", "recent_distances"):
-        pair = [getattr(tables, name) for tables in drawn]
+    for name in (f"{days}.{table}" for days in ("ahead", "recent") for table in ("trips", "motifs", "distances")):
+        pair = [attrgetter(name)(tables) for tables in drawn]
         assert_tables_close(*pair, min(evident_step(*pair), 4 * steps["presence"]))
     flows, present = embedded(pages[0])[:2]
     assert {link[2] for link in flows["links"][0]} == set(od.filter(pl.col("origin") != pl.col("destination"))["trips"])

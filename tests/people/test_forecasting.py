@@ -1,3 +1,4 @@
+import weakref
 from datetime import date, datetime
 
 import numpy as np
@@ -89,3 +90,42 @@ def test_a_later_start_keeps_the_weekday():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         people.forecast(people.timelines(diary(*WEEK)), **options)
+
+
+def test_a_forecasts_futures_are_drawn_one_at_a_time_and_let_go():
+    drawn = []
+
+    class Watched:
+        is_ready = True
+
+        def __init__(self, cell):
+            self.cell = cell
+
+        def fit(self, timelines, max_minutes): ...
+
+        def predict(self, past, days):
+            return self
+
+        def sample(self, seed):
+            assert all(future() is None for future in drawn)
+            drawn.append(weakref.ref(cells := np.full((1, 1, 24), self.cell)))
+            return cells
+
+    timelines = people.timelines(diary(*WEEK))
+    forecast = people.forecast(timelines, days=1, model=Watched, options={"cell": timelines.homes[0]})
+    assert people.motifs(forecast, samples=3)["motif"].to_list() == ["A"]
+    assert len(drawn) == 3
+
+
+def test_settings_that_fit_does_not_know_belong_in_options():
+    with pytest.raises(InputError, match=r"no keyword 'width'.*options="):
+        people.fit(people.timelines(diary(*WEEK)), "habit", width=8)
+
+
+def test_results_show_themselves_in_a_notebook_and_ids_stay_text():
+    timelines = people.timelines(diary(*WEEK, person="<b>"))
+    forecast = people.forecast(timelines, days=2, model="habit")
+    assert "&lt;b&gt;" in timelines._repr_html_()
+    assert "<b>" not in timelines._repr_html_()
+    assert f"2, from {forecast.start:%Y-%m-%d}" in forecast._repr_html_()
+    assert "peak_infectious" in people.epidemic(forecast, runs=2)._repr_html_()

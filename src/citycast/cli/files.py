@@ -14,10 +14,6 @@ INPUTS = (
 """What the table reader opens is spared even if it is not named here, but the refusal then comes after the work."""
 MODELS = ("model", "backbone")
 OUTPUTS = ("out", "areas_out", "geojson", "report")
-_EPIDEMIC_FILES = (
-    *("epidemic.json", "private/epidemic_by_zone.parquet", "private/epidemic_zones.geojson"),
-    *(f"{part}/epidemic{end}" for part in ("share", "private") for end in ("_curves.csv", "_summary.csv", ".html")),
-)
 
 
 def protect_files(app: typer.Typer, part: str = "") -> None:
@@ -43,7 +39,9 @@ def _protected(command: Callable[..., None], name: str, part: str) -> Callable[.
             check_outputs(outputs)
             # These two open their folder only when the work is done.
             if name == "epidemic":
-                check_folder(given["out"], _EPIDEMIC_FILES)
+                from citycast.jobs.people_files import EPIDEMIC_FILES
+
+                check_folder(given["out"], EPIDEMIC_FILES)
             elif name == "fit":
                 from citycast.learning.folders import ARRAYS_FILE, DESCRIPTION_FILE
 

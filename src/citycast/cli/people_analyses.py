@@ -1,29 +1,26 @@
 """`citycast people od`, and the other analyses of observed or forecast days."""
 
-import inspect
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from citycast.cli import options as o
 from citycast.cli import people_options as p
+from citycast.errors import InputError
+
+if TYPE_CHECKING:
+    from citycast.jobs.people_tables import Analysis
+    from citycast.people.analysis.panel import Panel
 
 app = typer.Typer()
 
-Release = Annotated[bool, typer.Option("--release", help="Write only what is safe to pass on.")]
-PopulationColumns = Annotated[
-    list[str] | None, typer.Option(metavar="OURS=YOURS", help="Of the population, as in area=GEOID or population=P1.")
-]
-PopulationRows = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="The population's rows to keep; A|B or * adds up.")
-]
 GeoJson = Annotated[Path | None, typer.Option(help="Also write the zones' outlines here.")]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SubjectOptions:
     """The options that say which days an analysis takes."""
 
@@ -31,145 +28,103 @@ class SubjectOptions:
     forecast_days: Annotated[int | None, typer.Option(help="Take this many forecast days, not the observed.")] = None
     start: p.Start = None
     model: p.Model = None
+    option: o.Settings = None
     max_minutes: o.MaxMinutes = None
     samples: p.Samples = None
-    cell_m: o.CellM = None
-    slot_minutes: o.SlotMinutes = None
-    towers: o.Towers = None
-    tz: o.Tz = None
-    country: o.Country = None
-    date_format: o.DateFormat = None
-    column: o.Columns = None
+    reading: p.TimelineReading
+    scheduler: o.Scheduler = None
 
-    def load(self) -> Any:
-        from citycast import InputError, people
-        from citycast.people.forecasting import is_unfitted, past_of
-        from citycast.people.models import DEFAULT
+    def opened(self, out: Path, default_samples: int | None = None) -> AbstractContextManager["Panel"]:
+        from citycast.jobs.people_streaming import streamed_panel
 
-        if self.forecast_days is None and (self.start or self.model):
-            raise InputError("--start and --model are for a forecast; add --forecast-days, such as 7.")
-        grid = {
-            "cell_m": self.cell_m,
-            "slot_minutes": self.slot_minutes,
-            "country": self.country,
-            "towers": self.towers,
-        }
-        timelines = people.timelines(self.records, **o.reading(self.tz, self.date_format, self.column, **grid))
-        if self.forecast_days is None:
-            return timelines
-        model = self.model or DEFAULT
-        if is_unfitted(model):
-            model = people.fit(past_of(timelines, self.start), model=model, max_minutes=self.max_minutes)
-        return people.forecast(timelines, days=self.forecast_days, model=model, start=self.start)
+        if self.forecast_days is None and (self.start or self.model or self.option):
+            raise InputError("--start, --model and --option are for a forecast; add --forecast-days, such as 7.")
+        samples = default_samples if self.samples is None else self.samples
+        ahead = o.given(forecast_days=self.forecast_days, start=self.start, samples=samples)
+        model = o.given(model=self.model, options=o.settings(self.option), max_minutes=self.max_minutes)
+        return streamed_panel(self.records, out, scheduler=self.scheduler, **ahead, **model, **self.reading.keywords())
 
 
-def _command(analyse: Callable[..., None]) -> None:
-    """Add a command that has the options of `SubjectOptions` beside its own, and gets them as its first argument."""
-    records, *shared = inspect.signature(SubjectOptions).parameters.values()
-    own = list(inspect.signature(analyse).parameters.values())[1:]
-
-    def run(**given: Any) -> None:
-        analyse(
-            SubjectOptions(**{parameter.name: given.pop(parameter.name) for parameter in (records, *shared)}), **given
-        )
-
-    run.__signature__ = inspect.Signature([records, *own, *shared])  # type: ignore[attr-defined]
-    app.command(analyse.__name__, help=analyse.__doc__)(run)
+@dataclass
+class TableOptions:
+    out: o.OutTable
+    release: Annotated[bool, typer.Option("--release", help="Write only what is safe to pass on.")] = False
+    min_people: p.MinPeople = None
 
 
-def census_choices(columns: list[str] | None, rows: list[str] | None) -> dict[str, Any]:
-    """The library's keywords for `--population-column` and `--population-rows`."""
-    return o.given(
-        population_columns=o.pairs("--population-column", columns), population_rows=o.pairs("--population-rows", rows)
-    )
-
-
-def _write(analysis: Any, days: SubjectOptions, out: Path, **options: Any) -> None:
-    from citycast import InputError
+def _write(analysis: "Analysis", subject: SubjectOptions, table: TableOptions, **options: Any) -> None:
     from citycast.jobs.people_tables import write_analysis
     from citycast.tables.output import check_table_path
 
-    if options["min_people"] is not None and not options["release"]:
+    if table.min_people is not None and not table.release:
         raise InputError("--min-people is for a table that is passed on; add --release.")
-    inputs = [*days.records, *(str(options[name]) for name in ("zones", "population") if name in options)]
-    check_table_path(out, inputs=inputs, has_positions=False)
+    check_table_path(table.out, has_positions=False)
     if geojson := options.get("geojson"):
-        p.check_other_output(geojson, ".geojson", inputs)
-    print(write_analysis(analysis, days.load(), out, **o.given(samples=days.samples, **options)))
+        p.check_other_output(geojson, ".geojson")
+    with subject.opened(table.out) as panel:
+        print(write_analysis(analysis, panel, **o.given(**vars(table), **options)))
 
 
-@_command
+@app.command()
+@o.grouped
 def od(
-    days: SubjectOptions,
-    out: o.OutTable,
-    zones: p.Zones = None,
-    zone_column: p.ZoneColumns = None,
+    *,
+    table: TableOptions,
+    zoning: p.Zoning,
     period: Annotated[str | None, typer.Option(help=p.PERIOD_HELP, show_default="day")] = None,
-    population: p.Population = None,
-    population_column: PopulationColumns = None,
-    population_rows: PopulationRows = None,
     matrix: Annotated[bool, typer.Option("--matrix", help="Write a column for each destination.")] = False,
-    release: Release = False,
-    min_people: p.MinPeople = None,
     geojson: GeoJson = None,
+    subject: SubjectOptions,
 ) -> None:
     """Count trips between zones."""
-    places = p.places(zones, zone_column, population) | census_choices(population_column, population_rows)
-    _write(
-        "od", days, out, **places, period=period, matrix=matrix, release=release, min_people=min_people, geojson=geojson
-    )
+    _write("od", subject, table, **zoning.keywords(), period=period, matrix=matrix, geojson=geojson)
 
 
-@_command
+@app.command()
+@o.grouped
 def presence(
-    days: SubjectOptions,
-    out: o.OutTable,
-    zones: p.Zones = None,
-    zone_column: p.ZoneColumns = None,
-    population: p.Population = None,
-    population_column: PopulationColumns = None,
-    population_rows: PopulationRows = None,
+    *,
+    table: TableOptions,
+    zoning: p.Zoning,
     zeros: Annotated[bool, typer.Option(help="Give a visited zone a row when it is empty, too.")] = True,
-    release: Release = False,
-    min_people: p.MinPeople = None,
     geojson: GeoJson = None,
+    subject: SubjectOptions,
 ) -> None:
     """Count the people in each zone, slot by slot."""
-    places = p.places(zones, zone_column, population) | census_choices(population_column, population_rows)
-    _write("presence", days, out, **places, zeros=zeros, release=release, min_people=min_people, geojson=geojson)
+    _write("presence", subject, table, **zoning.keywords(), zeros=zeros, geojson=geojson)
 
 
-@_command
-def motifs(days: SubjectOptions, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
+@app.command()
+@o.grouped
+def motifs(table: TableOptions, subject: SubjectOptions) -> None:
     """Count days by the graph of their places and trips."""
-    _write("motifs", days, out, release=release, min_people=min_people)
+    _write("motifs", subject, table)
 
 
-@_command
-def distances(days: SubjectOptions, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
+@app.command()
+@o.grouped
+def distances(table: TableOptions, subject: SubjectOptions) -> None:
     """Count days by the distance travelled."""
-    _write("distances", days, out, release=release, min_people=min_people)
+    _write("distances", subject, table)
 
 
-@_command
-def departures(days: SubjectOptions, out: o.OutTable, release: Release = False, min_people: p.MinPeople = None) -> None:
+@app.command()
+@o.grouped
+def departures(table: TableOptions, subject: SubjectOptions) -> None:
     """Count trips by their time of day."""
-    _write("departures", days, out, release=release, min_people=min_people)
+    _write("departures", subject, table)
 
 
 def _illustrative(help: str, value: float) -> Any:
     return typer.Option(help=help, show_default=f"{value:g}, illustrative")
 
 
-@_command
+@app.command()
+@o.grouped
 def epidemic(
-    known: SubjectOptions,
     out: o.OutFolder,
-    zones: p.Zones = None,
-    zone_column: p.ZoneColumns = None,
-    population: p.Population = None,
-    population_column: PopulationColumns = None,
-    population_rows: PopulationRows = None,
+    *,
+    zoning: p.Zoning,
     days: Annotated[int | None, typer.Option(help="How long to run; known weeks repeat.")] = None,
     r0: Annotated[float | None, _illustrative("The basic reproduction number.", 6.72)] = None,
     latent_days: Annotated[float | None, _illustrative("From exposure to being infectious.", 3)] = None,
@@ -183,10 +138,12 @@ def epidemic(
     runs: Annotated[int | None, typer.Option(show_default="100")] = None,
     seed: int | None = None,
     min_people: p.MinPeople = None,
+    subject: SubjectOptions,
 ) -> None:
     """Simulate an SEIR epidemic, and measures against it."""
-    from citycast import InputError, people
+    from citycast import people
     from citycast.jobs.people_epidemic import write_epidemic
+    from citycast.people.epidemics.simulation import SAMPLES
     from citycast.space.zones import zones_from
 
     measures, when = (
@@ -199,16 +156,13 @@ def epidemic(
     disease = o.given(
         r0=r0, latent_days=latent_days, infectious_days=infectious_days, seed_cases=_seed_cases(seed_cases)
     )
-    settings = o.given(days=days, mixing=mixing, runs=runs, samples=known.samples, seed=seed, scenarios=scenarios)
-    places = p.places(zones, zone_column, population) | census_choices(population_column, population_rows)
-    subject = known.load()
-    if columns := places.pop("zone_columns", None):
-        places["zones"] = zones_from(
-            zones, geographic=getattr(subject, "past", subject).grid.geographic, columns=columns
-        )
-    print(
-        write_epidemic(people.epidemic(subject, **places, **disease, **settings), out, **o.given(min_people=min_people))
-    )
+    settings = o.given(days=days, mixing=mixing, runs=runs, seed=seed, scenarios=scenarios)
+    places = zoning.keywords()
+    with subject.opened(out, SAMPLES) as panel:
+        if columns := places.pop("zone_columns", None):
+            places["zones"] = zones_from(zoning.zones, geographic=panel.timelines.grid.geographic, columns=columns)
+        outbreak = people.epidemic(panel, **places, **disease, **settings)
+    print(write_epidemic(outbreak, out, **o.given(min_people=min_people)))
 
 
 @app.command()
@@ -221,15 +175,13 @@ def release(
     from citycast import people
     from citycast.tables.output import check_table_path, write_table
 
-    check_table_path(out, inputs=[table], has_positions=False)
+    check_table_path(out, has_positions=False)
     released = people.release(table, **o.given(min_people=min_people))
     write_table(released, out)
     print(f"Wrote {len(released):,} rows to {out}. A missing row may be withheld rather than zero.")
 
 
 def _seed_cases(texts: list[str] | None) -> int | dict[str, int] | None:
-    from citycast import InputError
-
     if not texts:
         return None
     try:

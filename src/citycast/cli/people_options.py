@@ -1,7 +1,6 @@
 """Options that the commands of `citycast people` share."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -66,9 +65,7 @@ def places(zones: str | None, zone_columns: list[str] | None, population: str | 
     return o.given(zones=zones, zone_columns=o.pairs("--zone-column", zone_columns), population=total)
 
 
-def check_other_output(path: Path, ending: str, inputs: Sequence[str] = ()) -> None:
-    """Refuse the wrong ending, or one of the `inputs`, before the work is done."""
+def check_other_output(path: Path, ending: str) -> None:
+    """Refuse the wrong ending before the work is done."""
     if path.suffix.lower() != ending:
         raise InputError(f"Cannot write {path}; end its name in {ending}.")
-    if path.resolve() in {Path(source).resolve() for source in inputs}:
-        raise InputError(f"{path} is an input, which would be lost; choose another output path.")

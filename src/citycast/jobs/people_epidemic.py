@@ -1,9 +1,14 @@
 """An epidemic's output folder."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from citycast.errors import require_between
-from citycast.jobs.people_share import EPIDEMIC_FILES, outdated_files
+from citycast.jobs.people_files import EPIDEMIC_FILES, PRIVATE, EpidemicFile, outdated_files
+from citycast.jobs.results import files_in
 from citycast.messages import log
 from citycast.people.analysis.rounding import MIN_PEOPLE
 from citycast.people.epidemics.outcomes import Epidemic, Outcomes
@@ -14,22 +19,34 @@ from citycast.report.text import aligned
 from citycast.tables.output import replacing_files, write_json, write_table
 
 
-def write_epidemic(epidemic: Epidemic, out: Path, min_people: int = MIN_PEOPLE) -> str:
-    """Exact tables go to `private/`, and rounded ones and the report to `share/` if that is safe. Returns what to say.
+@dataclass(frozen=True)
+class EpidemicRun:
+    """What `write_epidemic` wrote. `str()` gives the lines that the command prints."""
 
-    The files' names are not the main job's, so that both can write to one folder.
-    """
+    folder: Path
+    report: Path
+    files: Mapping[str, Path]
+    """By their names within `folder`."""
+    summary: pl.DataFrame
+    """`Epidemic.summary`, exact."""
+
+    def __str__(self) -> str:
+        return f"{aligned(outcome_rows(self.summary))}\nOpen {self.report}"
+
+
+def write_epidemic(epidemic: Epidemic, out: Path, min_people: int = MIN_PEOPLE) -> EpidemicRun:
+    """Exact tables go to `private/`, and rounded ones and the report to `share/` if that is safe."""
     require_between("min_people", min_people, MIN_PEOPLE, 10**9)
     exact = Outcomes(epidemic.curves(), epidemic.summary(), epidemic.by_zone, epidemic.settings["population"])
     safe, reason = rounded_outcomes(epidemic, exact, min_people), why_private(epidemic, min_people)
-    page = "private/epidemic.html" if reason else "share/epidemic.html"
-    stale = ["private/epidemic.html", *EPIDEMIC_FILES, *outdated_files(out, min_people)]
-    with replacing_files(out, stale=stale) as draft:
-        (draft / "private").mkdir(mode=0o700)
-        write_table(epidemic.by_zone, draft / "private/epidemic_by_zone.parquet", private=True)
+    page = EpidemicFile.REPORT if reason else EpidemicFile.SHARED_REPORT
+    with replacing_files(out, stale=[*EPIDEMIC_FILES, *outdated_files(out, min_people)]) as draft:
+        (draft / PRIVATE).mkdir(mode=0o700)
+        write_table(epidemic.by_zone, draft / EpidemicFile.BY_ZONE, private=True)
         keys = epidemic.zones.keys_to_draw(epidemic.by_zone["area"])
-        epidemic.zones.write_geojson(keys, draft / "private/epidemic_zones.geojson", private=True)
-        _write_tables(exact, draft / "private", private=True)
+        epidemic.zones.write_geojson(keys, draft / EpidemicFile.ZONES, private=True)
+        write_table(exact.curves, draft / EpidemicFile.CURVES, private=True)
+        write_table(exact.summary, draft / EpidemicFile.SUMMARY, private=True)
         if reason:
             banner = f"Private: {reason}. Do not pass it on."
             log.warning("%s", banner)
@@ -39,15 +56,12 @@ def write_epidemic(epidemic: Epidemic, out: Path, min_people: int = MIN_PEOPLE) 
                 f"Zones where fewer than {min_people} of the people in the data live are left off the maps.",
                 "Counts are rounded, the zones' more coarsely than the city's, so that they tell of no one person.",
             ]
-            _write_tables(safe, draft / "share", private=False)
+            write_table(safe.curves, draft / EpidemicFile.SHARED_CURVES)
+            write_table(safe.summary, draft / EpidemicFile.SHARED_SUMMARY)
             write_page(epidemic_page(epidemic, safe, notes), draft / page)
         settings = {name: value for name, value in epidemic.settings.items() if name != "fewest_people"}
         settings |= {"population": safe.population, "min_people": min_people}
         scenarios = {name: vars(scenario) for name, scenario in epidemic.scenarios.items()}
-        write_json({"settings": settings, "scenarios": scenarios}, draft / "epidemic.json")
-    return f"{aligned(outcome_rows(exact.summary))}\nOpen {out / page}"
-
-
-def _write_tables(outcomes: Outcomes, folder: Path, *, private: bool) -> None:
-    write_table(outcomes.curves, folder / "epidemic_curves.csv", private=private)
-    write_table(outcomes.summary, folder / "epidemic_summary.csv", private=private)
+        write_json({"settings": settings, "scenarios": scenarios}, draft / EpidemicFile.RECORD)
+        files = files_in(draft, out)
+    return EpidemicRun(out, files[page], files, exact.summary)

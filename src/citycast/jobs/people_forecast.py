@@ -1,130 +1,164 @@
 """The main job: from a file of phone records to everyone's next days, and a folder that is safe to send."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime, time
+from dataclasses import dataclass
+from datetime import date, datetime, time
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from citycast import people
 from citycast.cluster import Scheduler, workers_at
 from citycast.errors import require_between
-from citycast.jobs.people_groups import SPARE_DAYS_PER_DAY, YJMOB_FILE, forecast_groups
-from citycast.jobs.people_outputs import OPTIONAL_FILES, Choices, write_aggregates
-from citycast.jobs.people_share import outdated_files
+from citycast.jobs.people_files import MAIN_FILES, PRIVATE, SHARE, MainFile, outdated_files
+from citycast.jobs.people_guesses import best_guess_files
+from citycast.jobs.people_outputs import Choices, write_aggregates
+from citycast.jobs.people_streaming import fit_on_sample
 from citycast.jobs.people_warnings import collected_warnings
+from citycast.jobs.results import Run, files_in, warnings_in
+from citycast.learning.choice import Options
 from citycast.messages import counted, log
-from citycast.people.analysis.panel import MAX_SAMPLES
 from citycast.people.analysis.periods import periods_of
-from citycast.people.analysis.population import read_population
-from citycast.people.analysis.privacy import MIN_PEOPLE
+from citycast.people.analysis.population import Population, read_population, with_choices
+from citycast.people.analysis.population_parts import RowChoice
+from citycast.people.analysis.rounding import MIN_PEOPLE
+from citycast.people.analysis.subjects import announced_panel, forecast_panel, require_samples, sizes_for
 from citycast.people.analysis.zoning import Zoning
-from citycast.people.forecasting import DAYS_AHEAD, ModelChoice, is_unfitted, past_of, require_days
+from citycast.people.forecasting import DAYS_AHEAD, ModelChoice, Origin, require_days
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.scoring.backtest import backtest, held_out_days
-from citycast.people.slots.building import Sizes, grouped_timelines
+from citycast.people.slots.building import Sizes, TimelineOptions, grouped_timelines
 from citycast.report.parts import percent
 from citycast.report.text import people_backtest
 from citycast.space.zones import ZoneChoice
 from citycast.tables.drafts import replacing_files, spill_folder
+from citycast.tables.keywords import require_known
 from citycast.tables.output import write_json
 from citycast.tables.scope import sparing
 from citycast.tables.sources import Source
 
-FILES = (
-    *(f"private/{name}" for name in ("forecast.parquet", "od.parquet", "presence.parquet")),
-    *(f"share/{name}" for name in ("od.parquet", "od.csv", "presence.parquet", "presence.csv", "report.html")),
-    *(f"{part}/{name}" for part in ("private", "share") for name in ("zones.geojson", "README.txt")),
-    *("run.json", YJMOB_FILE, *OPTIONAL_FILES),
-)
-"""Named beforehand, so that a clash with one of the user's files shows before the work."""
+
+@dataclass(frozen=True, repr=False)
+class PeopleRun(Run):
+    """What `forecast_people` wrote. `report` is the page in `share/`, and `scores` are like `people.evaluate`'s."""
+
+    verdict: str
+    """The backtest in plain words."""
+    people: int
+    """How many were forecast."""
+    start: datetime
+    days: int
+    shared_zones: str
+    """The zones of the tables in `share/`, in words."""
+    period: str
+    """Of the flows."""
+    withheld_share: float
+    """Of the trips, those that are not in `share/`. It is exact, and so not to be passed on."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.verdict}\n"
+            f"Forecast {counted(self.people, 'person', 'people')} for {counted(self.days, 'day')} "
+            f"from {self.start:%Y-%m-%d}. Complete, and for you alone: {self.folder / PRIVATE}\n"
+            f"Safe to send, with {percent(self.withheld_share)} of the trips between "
+            f"{self.shared_zones} (period {self.period}) withheld: {self.folder / SHARE}\n"
+            f"Open {self.report}"
+        )
 
 
 def forecast_people(
     records: Source,
     out: str | Path,
-    reading: Mapping[str, Any] | None = None,
+    reading: TimelineOptions | None = None,
     *,
     days: int = DAYS_AHEAD,
-    start: str | None = None,
+    start: date | str | None = None,
     model: ModelChoice = DEFAULT,
+    options: Options | None = None,
     max_minutes: float | None = None,
     zones: ZoneChoice = None,
     zone_columns: Mapping[str, str] | None = None,
+    period: str | None = None,
+    population: Population = None,
+    population_columns: Mapping[str, str] | None = None,
+    population_rows: RowChoice | None = None,
+    samples: int | None = None,
+    min_people: int = MIN_PEOPLE,
     scheduler: Scheduler = None,
     sizes: Sizes | None = None,
-    **aggregates: Any,
-) -> str:
-    """Write the folder `out`, and return what to tell the user.
+    **more_reading: Unpack[TimelineOptions],
+) -> PeopleRun:
+    """Forecast everyone's next `days`, test the model on the last ones, and write both into the folder `out`.
 
-    `reading` holds the options of `people.timelines`, and `aggregates` the rest of `Choices`. People go through in
-    groups of `sizes`, here or on the Dask cluster of `scheduler`. The model is fitted and tested here, on a sample.
+    This is `citycast people forecast`. `private/` gets each person's forecast and the complete flows and presence.
+    `share/` gets a report and the figures that rest on `min_people` people or more. Without `zones` or a `period`, it
+    takes the finest at which most trips can be shared.
+
+    The options of `people.timelines`, such as `cell_m`, are given as keywords or in the mapping `reading`. `start`,
+    `model` and `options` are as for `people.forecast`, and `population` and `samples` as for `people.od`. People go
+    through in groups of `sizes`, here or on the Dask cluster of `scheduler`. The model is fitted and tested here, on
+    as many of them as fit in memory.
     """
+    reading = {**(reading or {}), **more_reading}
+    require_known(reading, TimelineOptions, "forecast_people")
     require_days(days)
-    chosen, out = CATALOGUE.resolve(model), Path(out)
-    # A folder's path is no business of those who get the report.
-    name = getattr(chosen, "name", type(chosen).__name__)
-    label = str(model) if isinstance(model, str | Path) else name
-    sizes = sizes or Sizes(spare_days=SPARE_DAYS_PER_DAY * days)
+    require_samples(samples)
+    require_between("min_people", min_people, MIN_PEOPLE, 10**9)
+    chosen, out = CATALOGUE.choose(model, options), Path(out)
+    label = chosen.name if isinstance(model, type) else chosen.label
     with (
-        sparing(records, zones, aggregates.get("population")),
-        replacing_files(out, stale=[*FILES, *outdated_files(out, aggregates.get("min_people", MIN_PEOPLE))]) as draft,
+        sparing(records, zones, population),
+        replacing_files(out, stale=[*MAIN_FILES, *outdated_files(out, min_people)]) as draft,
         spill_folder(out) as spill,
         workers_at(scheduler, spill) as workers,
     ):
-        groups = grouped_timelines(records, workers, sizes, **(reading or {}))
+        groups = grouped_timelines(records, workers, sizes or sizes_for(days), **reading)
         timelines = groups.sample
         with collected_warnings(timelines.summary):
-            past = past_of(timelines, start)
-            choices = _checked(Choices(**aggregates), past, zones, zone_columns)
+            origin = Origin.of(timelines, start, groups.volume > 0)
+            past = timelines.before(origin.day)
+
+            # A mistake in these shows before any time goes into fitting.
+            population = with_choices(population, population_columns, population_rows)
+            periods_of(period or "day", 1, past.slots)
+            found = Zoning(past, zones, zone_columns).zones
+            choices = Choices(None if zones is None else found, period, read_population(population, found), min_people)
+
             held = held_out_days(past)
-            if is_unfitted(model):
-                of_all = f", a sample of the {groups.people:,}" if len(past.people) < groups.people else ""
-                log.info("Fitting %s on %s%s", label, past, of_all)
-                # One fit serves both the backtest and the forecast, which still reads the held-out days as history.
-                people.fit(past.before(past.days - held), model=chosen, max_minutes=max_minutes)
-            else:
+            if chosen.is_made:
                 log.warning("If the saved model was fitted on these last days, the backtest flatters it.")
-            scores = backtest(past, chosen, label, days)
-            last_day = timelines.date_of(min(past.days, timelines.days) - 1)
-            observed_slots = groups.volume[: past.days].sum() / (groups.people * past.days * past.slots)
+            else:
+                # One fit serves both the backtest and the forecast, which still reads the held-out days as history.
+                fit_on_sample(chosen, groups, past, max_minutes, held)
+            scores = backtest(past, chosen.model, label, days)
 
-            (draft / "private").mkdir(mode=0o700)
-            crowd, observed = forecast_groups(groups, past, start is not None, chosen, days, choices, draft)
-            written = write_aggregates(crowd, observed, choices, name, scores, held, draft)
-        begins, forecast = datetime.combine(crowd.first_day, time()), len(crowd.counted)
-        settings = {"days": days, "start": begins, "model": label, "country": past.country}
-        run = {
-            "citycast": version("citycast"),
-            "settings": {**settings, "cell_m": past.grid.cell_m, "slot_minutes": past.slot_minutes},
-            "data": {
-                "first_day": past.first_day,
-                "last_day": last_day,
-                "people": forecast,
-                "observed_share": float(observed_slots),
-                **timelines.summary.as_dict(),
-            },
-            "aggregates": written,
-            "backtest": scores.to_dicts(),
+            (draft / PRIVATE).mkdir(mode=0o700)
+            with best_guess_files(groups, draft) as files:
+                panel = forecast_panel(groups, origin, past, chosen.model, days, samples, files)
+            written = write_aggregates(announced_panel(panel), choices, chosen.name, scores, held, draft)
+        begins, people = datetime.combine(panel.first_day, time()), len(panel.counted)
+        settings = {"days": days, "start": begins, "model": label, **({"options": options} if options else {})}
+        settings |= {"country": past.country, "cell_m": past.grid.cell_m, "slot_minutes": past.slot_minutes}
+        data = {
+            "first_day": past.first_day,
+            "last_day": timelines.date_of(min(past.days, timelines.days) - 1),
+            "people": people,
+            "observed_share": float(groups.volume[: past.days].sum() / (groups.people * past.days * past.slots)),
+            **timelines.summary.as_dict(),
         }
-        write_json(run, draft / "run.json")
-    return (
-        f"{people_backtest(scores, held)}\n"
-        f"Forecast {counted(forecast, 'person', 'people')} for {counted(days, 'day')} "
-        f"from {begins:%Y-%m-%d}. Complete, and for you alone: {out / 'private'}\n"
-        f"Safe to send, with {percent(written['withheld_share']['trips'])} of the trips between "
-        f"{written['shared_zones']} (period {written['period']}) withheld: {out / 'share'}\n"
-        f"Open {out / 'share/report.html'}"
-    )
-
-
-def _checked(choices: Choices, past: people.Timelines, zones: ZoneChoice, columns: Mapping[str, str] | None) -> Choices:
-    """With its files read, so that a mistake in them shows before any time goes into fitting."""
-    require_between("min_people", choices.min_people, MIN_PEOPLE, 10**9)
-    require_between("samples", 1 if choices.samples is None else choices.samples, 1, MAX_SAMPLES)
-    periods_of(choices.period or "day", 1, past.slots)
-    found = Zoning(past, zones, columns).zones
-    return replace(
-        choices, zones=None if zones is None else found, population=read_population(choices.population, found)
+        run = {"citycast": version("citycast"), "settings": settings, "data": data, "aggregates": written}
+        write_json({**run, "backtest": scores.to_dicts()}, draft / MainFile.RECORD)
+        paths = files_in(draft, out)
+    return PeopleRun(
+        out,
+        report=paths[MainFile.SHARED_REPORT],
+        files=paths,
+        scores=scores,
+        warnings=warnings_in(timelines.summary),
+        verdict=people_backtest(scores, held),
+        people=people,
+        start=begins,
+        days=days,
+        shared_zones=written["shared_zones"],
+        period=written["period"],
+        withheld_share=written["withheld_share"]["trips"],
     )

@@ -1,25 +1,23 @@
 """One analysis, written as one table with a note beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import polars as pl
+
 from citycast.errors import require_between
 from citycast.jobs.people_outputs import write_notes
-from citycast.people.analysis.aggregates import (
-    PERIOD,
-    OdCount,
-    PresenceCount,
-    od_matrix,
-    what_a_trip_is,
-    what_an_interval_is,
-)
-from citycast.people.analysis.panel import Subject, announced_panel, filled_share
+from citycast.people.analysis.intervals import what_an_interval_is
+from citycast.people.analysis.od import PERIOD, OdCount, od_matrix, what_a_trip_is
 from citycast.people.analysis.patterns import DepartureCount, DistanceCount, MotifCount
 from citycast.people.analysis.population import Population, with_choices
 from citycast.people.analysis.population_parts import RowChoice
+from citycast.people.analysis.presence import PresenceCount
 from citycast.people.analysis.rounding import MIN_PEOPLE, Rounding, people_step, under
 from citycast.people.analysis.sharing import bounded_flows, released, scaling_note
+from citycast.people.analysis.subjects import Subject, announced_panel
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning
 from citycast.report.parts import percent
@@ -30,13 +28,26 @@ Analysis = Literal["od", "presence", "motifs", "distances", "departures"]
 _PATTERNS = {"motifs": MotifCount, "distances": DistanceCount, "departures": DepartureCount}
 
 
+@dataclass(frozen=True)
+class AnalysisRun:
+    """What `write_analysis` wrote. `str()` gives the lines that the command prints."""
+
+    path: Path
+    table: pl.DataFrame
+    notes: Sequence[str]
+    """What the table means, as in the file beside it."""
+
+    def __str__(self) -> str:
+        return "\n".join([*self.notes, f"Wrote {len(self.table):,} rows to {self.path}"])
+
+
 def write_analysis(
     analysis: Analysis,
     subject: Subject,
     out: Path,
     *,
     zones: ZoneChoice = None,
-    zone_columns: dict[str, str] | None = None,
+    zone_columns: Mapping[str, str] | None = None,
     period: str = PERIOD,
     population: Population = None,
     population_columns: Mapping[str, str] | None = None,
@@ -47,8 +58,8 @@ def write_analysis(
     matrix: bool = False,
     zeros: bool = False,
     geojson: Path | None = None,
-) -> str:
-    """Without `release`, the files are complete and their owner's alone. Returns what to tell the user."""
+) -> AnalysisRun:
+    """Without `release`, the files are complete and their owner's alone."""
     require_between("min_people", min_people, MIN_PEOPLE, 10**9)
     panel = announced_panel(subject, samples)
     zoning = Zoning(panel.timelines, zones, zone_columns)
@@ -64,7 +75,7 @@ def write_analysis(
     panel.count([count])
     table, notes = count.table(), [what_a_trip_is(panel) if analysis in _PATTERNS else count.meaning]
     if not panel.is_forecast:
-        filled = under(filled_share(panel), rounding.share_step) if release else percent(filled_share(panel))
+        filled = under(panel.filled_share, rounding.share_step) if release else percent(panel.filled_share)
         notes.append(f"People count on days when they were seen; {filled} of those slots are filled in.")
     if "low" in table.columns:
         notes.append(what_an_interval_is(panel))
@@ -87,4 +98,4 @@ def write_analysis(
     if geojson:
         ids = table.select("^(area|origin|destination)$").unpivot()["value"]
         zoning.zones.write_geojson(zoning.zones.keys_to_draw(ids), geojson, private=not release)
-    return "\n".join([*notes, f"Wrote {len(written):,} rows to {out}"])
+    return AnalysisRun(out, written, notes)

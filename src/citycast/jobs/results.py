@@ -7,6 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from citycast.display import html_summary
+from citycast.messages import counted
+from citycast.tables.summary import Summary
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,3 +37,9 @@ def files_in(draft: Path, folder: Path) -> dict[str, Path]:
     """`Run.files`, from the draft that is about to move into `folder`."""
     names = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
     return {name.as_posix(): folder / name for name in names}
+
+
+def warnings_in(summary: Summary) -> tuple[str, ...]:
+    """`Run.warnings`."""
+    dropped = (f"Dropped {counted(rows, 'row')}: {reason}" for reason, rows in summary.dropped.items())
+    return (*dropped, *summary.warnings)

@@ -1,7 +1,8 @@
 """Where each person goes: stays, timelines, forecasts, and what follows from them."""
 
-from citycast.people.analysis.aggregates import od, od_matrix, presence
+from citycast.people.analysis.od import od, od_matrix
 from citycast.people.analysis.patterns import departures, distances, motifs
+from citycast.people.analysis.presence import presence
 from citycast.people.analysis.privacy import release
 from citycast.people.epidemics.outcomes import Epidemic
 from citycast.people.epidemics.scenarios import Scenario

@@ -5,20 +5,28 @@ from datetime import date, datetime, time
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.display import html_summary
 from citycast.errors import InputError, require_between
+from citycast.learning.abilities import Saveable
+from citycast.learning.choice import Options
 from citycast.messages import counted, log
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.models.protocol import Model, Prediction
 from citycast.people.reading import yjmob
 from citycast.people.slots.timelines import Timelines
 from citycast.space.calendars import in_zone
+from citycast.space.zones import ZoneChoice
+from citycast.tables.sources import Source
 from citycast.tables.times import parse_times
+
+if TYPE_CHECKING:
+    from citycast.people.models.mstdp.settings import Settings
 
 DAYS_AHEAD = 7
 MAX_DAYS_AHEAD = 15
@@ -27,6 +35,7 @@ MAX_DAYS_SKIPPED = 366
 
 ModelChoice: TypeAlias = str | Path | Model | type
 """A built-in name, a saved folder, `module:Class`, a class, or a model."""
+Own = TypeVar("Own", bound=Model)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +52,16 @@ class Forecast:
     def __repr__(self) -> str:
         people = counted(len(self.past.people), "person", "people")
         return f"Forecast({people}, {counted(self.days, 'day')} from {self.start:%Y-%m-%d})"
+
+    def _repr_html_(self) -> str:
+        """No best guesses are shown, since some models take long to make them."""
+        facts = {
+            "People": f"{len(self.past.people):,}, of whom {self.is_active.sum():,} were seen lately",
+            "Days": f"{self.days}, from {self.start:%Y-%m-%d}",
+            "Grid": f"{self.past.grid.cell_m:g} m cells and {self.past.slot_minutes}-minute slots",
+            "Tables": "best() for each slot's best guess, sample() for one plausible future",
+        }
+        return html_summary("Forecast", facts)
 
     @property
     def start(self) -> datetime:
@@ -90,47 +109,128 @@ class Forecast:
         return np.ascontiguousarray(cells, np.int64)
 
 
-def fit(timelines: Timelines, *, model: ModelChoice = DEFAULT, max_minutes: float | None = None, **options: Any) -> Any:
-    """Fit a model and return it; `options` go to its class. Built-in models have `save(folder)`."""
+class SaveableModel(Model, Saveable, Protocol):
+    """Every built-in model is one."""
+
+
+class ModelSettings(TypedDict, total=False):
+    """The built-in models' settings that `fit` also takes as keywords. `routine` has `places`, and `mstdp` has all."""
+
+    places: Source
+    preset: "str | Settings"
+    heads: int
+    duration_weight: float
+    zones: ZoneChoice
+    learning_rate: float
+    max_steps: int
+    draws: int
+    checkpoint: str | Path
+    seed: int
+
+
+@overload
+def fit(
+    timelines: Timelines,
+    model: str | Path = DEFAULT,
+    *,
+    options: Options | None = None,
+    max_minutes: float | None = None,
+    **settings: Unpack[ModelSettings],
+) -> SaveableModel: ...
+@overload
+def fit(
+    timelines: Timelines,
+    model: Own | type[Own],
+    *,
+    options: Options | None = None,
+    max_minutes: float | None = None,
+    **settings: Unpack[ModelSettings],
+) -> Own: ...
+def fit(
+    timelines: Timelines,
+    model: ModelChoice = DEFAULT,
+    *,
+    options: Options | None = None,
+    max_minutes: float | None = None,
+    **settings: Unpack[ModelSettings],
+) -> Model:
+    """The model, fitted on the well-covered days; `model.save(folder)` keeps it.
+
+    `options` are the model's own settings, which go to its class. Those of the built-in models may also be keywords.
+    """
+    if unknown := [name for name in settings if name not in ModelSettings.__annotations__]:
+        raise InputError(f"people.fit has no keyword {unknown[0]!r}; give a model's settings as options={{...}}.")
     require_timelines(timelines)
     if max_minutes is not None:
         require_between("max_minutes", max_minutes, 0, 10**6)
-    chosen = CATALOGUE.resolve(model, **options)
+    chosen = CATALOGUE.choose(model, {**(options or {}), **settings} if settings else options).model
     chosen.fit(timelines.before(timelines.covered_days), max_minutes)
     return chosen
 
 
-def load(folder: str | Path) -> Any:
+def load(folder: str | Path) -> SaveableModel:
     """The model that `save` wrote there."""
-    return CATALOGUE.load(folder)
+    return cast(SaveableModel, CATALOGUE.load(folder))
 
 
 def forecast(
-    timelines: Timelines, *, days: int = DAYS_AHEAD, model: ModelChoice | None = None, start: date | str | None = None
+    timelines: Timelines,
+    *,
+    days: int = DAYS_AHEAD,
+    model: ModelChoice | None = None,
+    options: Options | None = None,
+    start: date | str | None = None,
 ) -> Forecast:
     """Forecast from the midnight after the well-covered data, or from `start`, before which alone data is used.
 
-    A model given by name or class is first fitted on that data, unless it is ready as it is, like the default.
+    A model given by name or class takes `options` as its settings. It is first fitted on that data, unless it is ready
+    as it is, like the default.
     """
     require_timelines(timelines)
     require_days(days)
-    past = past_of(timelines, start)
-    past, is_active = known_people(past, timelines, past.is_active, has_start=start is not None)
-    announce_unknown(len(timelines.people) - len(past.people))
-    chosen = CATALOGUE.resolve(DEFAULT if model is None else model)
-    if is_unfitted(model) and not getattr(chosen, "is_ready", False):
-        chosen.fit(past, None)
-    return Forecast(past, int(days), chosen.predict(past, int(days)), is_active)
+    origin, chosen = Origin.of(timelines, start), CATALOGUE.choose(DEFAULT if model is None else model, options)
+    made = forecast_from(timelines, origin, chosen.model, days, fits_first=chosen.needs_fitting)
+    if made is None:
+        raise InputError("These timelines hold nobody to forecast; take at least one person who was seen.")
+    announce_unknown(len(timelines.people) - len(made.past.people))
+    return made
 
 
-def known_people(
-    past: Timelines, timelines: Timelines, is_active: Array, *, has_start: bool
-) -> tuple[Timelines, Array]:
-    """The `past` and `is_active` of the people who can be forecast."""
-    is_known = past.seen_before(past.days)
-    if has_start or is_known.all():
-        return past.take(is_known), is_active[is_known]
-    return _with_stragglers(past, timelines, np.flatnonzero(~is_known)), is_active
+@dataclass(frozen=True)
+class Origin:
+    """Where a forecast begins. It is settled once for everyone, however they are partitioned."""
+
+    day: int
+    """Of the timelines."""
+    is_chosen: bool
+    """By the user, as `start`."""
+    anyone_seen: Array
+    """bool [day] before it."""
+
+    @classmethod
+    def of(cls, timelines: Timelines, start: date | str | None, anyone_seen: Array | None = None) -> Self:
+        """Where `timelines` are a sample, `anyone_seen` [day] is of everyone."""
+        day = timelines.covered_days if start is None else _day_of(start, timelines)
+        if anyone_seen is None:
+            anyone_seen = np.asarray(timelines.observed[:, :day].any(0)).sum(1) > 0
+        return cls(day, start is not None, anyone_seen[:day])
+
+
+def forecast_from(
+    timelines: Timelines, origin: Origin, model: Model, days: int, *, fits_first: bool = False
+) -> Forecast | None:
+    """The forecast of everyone, or of one partition. None where nobody in it was seen before a chosen start."""
+    past = timelines.before(origin.day)
+    is_active, is_known = past.seen_lately(origin.anyone_seen), past.seen_before(origin.day)
+    if origin.is_chosen:
+        past, is_active = past.take(is_known), is_active[is_known]
+    elif not is_known.all():
+        past = _with_stragglers(past, np.flatnonzero(~is_known))
+    if past.people.is_empty():
+        return None
+    if fits_first:
+        model.fit(past, None)
+    return Forecast(past, int(days), model.predict(past, int(days)), is_active)
 
 
 def announce_unknown(people: int) -> None:
@@ -138,17 +238,7 @@ def announce_unknown(people: int) -> None:
         log.info("People first seen after the start are not forecast: %d", people)
 
 
-def is_unfitted(model: ModelChoice | None) -> bool:
-    """A name or a class, as opposed to a saved folder or an object."""
-    return isinstance(model, type) or (
-        isinstance(model, str) and (model in CATALOGUE.classes or not Path(model).is_dir())
-    )
-
-
-def past_of(timelines: Timelines, start: date | str | None) -> Timelines:
-    """The timelines up to where a forecast from `start` begins."""
-    if start is None:
-        return timelines.before(timelines.covered_days)
+def _day_of(start: date | str, timelines: Timelines) -> int:
     moments = parse_times(pl.Series("start", [start]))
     if timelines.tz and moments.dtype != pl.Datetime("us"):
         moment = in_zone(moments, timelines.tz)[0]
@@ -162,7 +252,7 @@ def past_of(timelines: Timelines, start: date | str | None) -> Timelines:
             f"start is {moment.date()}, but the data runs from {timelines.first_day} to "
             f"{timelines.date_of(timelines.days - 1)}; give a day after its first, and within a year of its last."
         )
-    return timelines.before(day)
+    return int(day)
 
 
 def require_timelines(timelines: object) -> None:
@@ -182,9 +272,9 @@ def _require_whole(name: str, value: int, low: int, high: int) -> None:
     require_between(name, value, low, high)
 
 
-def _with_stragglers(past: Timelines, timelines: Timelines, stragglers: Array) -> Timelines:
+def _with_stragglers(past: Timelines, stragglers: Array) -> Timelines:
     """Everyone is forecast: someone seen only outside the covered days counts as just seen in their main cell."""
-    seen = timelines.sightings.filter(pl.col("person").is_in(stragglers.tolist()))
+    seen = past.sightings.filter(pl.col("person").is_in(stragglers.tolist()))
     main = seen.sort("slots", "cell", descending=True).unique("person", keep="first").sort("person")
     cells, observed = past.cells.copy(), past.observed.copy()
     cells[stragglers, -1], observed[stragglers, -1, -1] = main["cell"].to_numpy()[:, None], True

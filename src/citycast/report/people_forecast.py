@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import polars as pl
 from markupsafe import Markup
 
+from citycast.people.analysis.city_tables import CityTables
 from citycast.people.analysis.motif_shapes import MOST_PLACES
 from citycast.report.charts import Line, bars, line_chart
 from citycast.report.graphs import motif_cards
@@ -17,22 +18,6 @@ from citycast.space.zones import Zones
 
 TOP_FLOWS, TOP_MOTIFS = 8, 10
 TITLE = "Where people will go"
-
-
-@dataclass(frozen=True)
-class CityTables:
-    """Everything that the page draws. A `recent_` table holds the same weekdays of the last weeks."""
-
-    od: pl.DataFrame
-    presence: pl.DataFrame
-    trips: pl.DataFrame
-    """`time`, `trips`, `low`, `high`, for the whole city."""
-    motifs: pl.DataFrame
-    distances: pl.DataFrame
-    recent_trips: pl.DataFrame
-    """`time` (the forecast's), `week`, `trips`."""
-    recent_motifs: pl.DataFrame
-    recent_distances: pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -109,13 +94,13 @@ def _trips(tables: CityTables, setting: Setting, is_released: bool) -> Markup:
         before_last = trips.filter(pl.col("time").dt.time() < setting.times.dt.time().max())
         return times.join(before_last, on="time", how="left", maintain_order="left")
 
-    if tables.trips.is_empty():
+    if tables.ahead.trips.is_empty():
         return section(
             title, note("Too few people travel at any one time to show." if is_released else "Nobody travels.")
         )
-    rows = on_every_time(tables.trips)
+    rows = on_every_time(tables.ahead.trips)
     lines = [Line("Forecast, with its 80% interval", rows["time"], rows["trips"], rows["low"], rows["high"])]
-    for _, week in tables.recent_trips.group_by("week", maintain_order=True):
+    for _, week in tables.recent.trips.group_by("week", maintain_order=True):
         lines.append(Line("Recent weeks", setting.times, on_every_time(week)["trips"], style="faint"))
     gaps = ", and so are times at which too few people travel" if is_released else ""
     return section(
@@ -129,21 +114,21 @@ def _trips(tables: CityTables, setting: Setting, is_released: bool) -> Markup:
 
 
 def _motifs(tables: CityTables) -> Markup:
-    recently = dict(tables.recent_motifs.select("motif", "share").iter_rows())
+    recently = dict(tables.recent.motifs.select("motif", "share").iter_rows())
     is_drawn = pl.col("places") <= MOST_PLACES
     cards = [
         (motif, f"{share:.1%}", f"recently {recently[motif]:.1%}" if motif in recently else "")
-        for motif, share in tables.motifs.filter(is_drawn).select("motif", "share").head(TOP_MOTIFS).iter_rows()
+        for motif, share in tables.ahead.motifs.filter(is_drawn).select("motif", "share").head(TOP_MOTIFS).iter_rows()
     ]
     explained = "Shares of people's days by their motif: a dot is a place, and an arrow is a trip made at least once."
-    if (larger := float(tables.motifs.filter(~is_drawn)["share"].sum())) >= 0.01:
+    if (larger := float(tables.ahead.motifs.filter(~is_drawn)["share"].sum())) >= 0.01:
         explained += f" Days with over {MOST_PLACES} places, at least {larger:.0%} of all, are not drawn."
     return section("The shape of a day", note(explained if cards else "No motif is common enough."), motif_cards(cards))
 
 
 def _distances(tables: CityTables) -> Markup:
     ends = ["over_km", "up_to_km"]
-    rows = tables.distances.join(tables.recent_distances, on=ends, how="full", coalesce=True, nulls_equal=True)
+    rows = tables.ahead.distances.join(tables.recent.distances, on=ends, how="full", coalesce=True, nulls_equal=True)
     rows = rows.filter(pl.max_horizontal("share", "share_right") > 0).sort("up_to_km")
     labels = [_distance_label(*pair) for pair in rows.select(ends).iter_rows()]
     series = {"Forecast": rows["share"].to_list(), "Recently": rows["share_right"].to_list()}

@@ -43,8 +43,8 @@ def forecast(small_timelines):
 
 @pytest.mark.parametrize("period", PERIODS)
 def test_observed_flows_equal_a_slow_count(small_timelines, period, monkeypatch):
-    monkeypatch.setattr("citycast.people.analysis.panel.SLOTS_AT_A_TIME", 5000)
-    monkeypatch.setattr("citycast.people.analysis.aggregates.ROWS_AT_A_TIME", 80)
+    monkeypatch.setattr("citycast.people.analysis.counting.SLOTS_AT_A_TIME", 5000)
+    monkeypatch.setattr("citycast.people.analysis.od.ROWS_AT_A_TIME", 80)
     found = people.od(small_timelines, period=period)
     assert keyed(found, "trips", "people") == slow_od(small_timelines.to_frame(), PERIODS[period])
     assert found.equals(found.sort("time", "origin", "destination"))

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from citycast import InputError, people
 from citycast.people.analysis.coarsening import finest_release
-from citycast.people.analysis.panel import panel_of
 from citycast.people.analysis.privacy import withheld_share
+from citycast.people.analysis.subjects import panel_of
 from citycast.people.analysis.zoning import Zoning
 from citycast.tables.output import write_table
 from tests.people.made_up import AT_WORK, diary

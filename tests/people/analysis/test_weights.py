@@ -27,7 +27,7 @@ def everywhere():
 def carried_by_zone(everywhere, residents, *days):
     """[day, zone] what each zone's phones stand for together, when so many of them count on each day."""
     counted = (np.arange(EACH)[:, None] < np.array(days).T[:, None]).reshape(-1, len(days))
-    panel = Panel(everywhere, everywhere.first_day, counted, None)
+    panel = Panel.of(everywhere, everywhere.first_day, counted, [])
     weights = scaled(panel, Zoning(everywhere, ZONES), dict(zip(AREAS, residents, strict=True))).weights
     return weights.reshape(8, EACH, -1).sum(1).T
 

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import takewhile
 
-from citycast.people.analysis.aggregates import OdCount
+from citycast.people.analysis.od import OdCount
 from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.periods import finer_periods
 from citycast.people.analysis.zoning import Zoning

@@ -1,65 +1,25 @@
-"""Whom and which days an analysis covers. Observed timelines are a panel with one future: what happened."""
+"""The people and days that an analysis covers. Observed timelines are a panel with one future: what happened."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
-from functools import cached_property
-from typing import Protocol, TypeAlias
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
+import polars as pl
 
 from citycast.arrays import Array
-from citycast.errors import InputError, require_between
-from citycast.messages import log, progress
-from citycast.people.analysis.accumulator import Accumulator
+from citycast.cluster import Deferred, Kept, Workers, loaded
+from citycast.messages import progress
+from citycast.people.analysis.attendance import Attendance
+from citycast.people.analysis.counting import Count, Recipe, Subtotal, visits_in
 from citycast.people.analysis.zoning import Zoning
-from citycast.people.forecasting import Forecast
-from citycast.people.slots.timelines import SILENT_DAYS, Timelines
+from citycast.people.slots.timelines import Timelines
+from citycast.space.zones import Zones
 
-Subject: TypeAlias = Forecast | Timelines
-
-SAMPLED_PERSON_DAYS = 240_000
-FEWEST_SAMPLES, MOST_SAMPLES, MAX_SAMPLES = 10, 50, 1000
-SLOTS_AT_A_TIME = 2_000_000
-
-
-@dataclass(frozen=True)
-class Visits:
-    """Spells in one cell, by person and time, for some of the people of one future. Each day starts a new one."""
-
-    person: Array
-    day: Array
-    slot: Array
-    slots: Array
-    """How long it lasts."""
-    cell: Array
-    weight: Array
-    _zones: dict[Zoning, Array] = field(default_factory=dict)
-
-    @cached_property
-    def leaving(self) -> Array:
-        """The visits that end in a trip, which goes to the next visit and departs in the last slot of this one."""
-        return np.flatnonzero(self.slot[1:] > 0)
-
-    @cached_property
-    def day_starts(self) -> Array:
-        return np.flatnonzero(self.slot == 0)
-
-    def zones(self, zoning: Zoning) -> Array:
-        if zoning not in self._zones:
-            self._zones[zoning] = zoning.numbers(self.person, self.cell)
-        return self._zones[zoning]
-
-
-class Count(Protocol):
-    accumulator: Accumulator
-    recipe: "Recipe"
-    """Makes an empty count like this one from a panel and, if it counts by zones, a zoning."""
-
-    def add(self, visits: Visits) -> None: ...
-
-
-Recipe: TypeAlias = Callable[..., Count]
+COUNTING = "Counting sampled futures"
 
 
 @dataclass(frozen=True)
@@ -77,112 +37,156 @@ class Scaling:
     """Kish's effective sample size on the median day, over the people."""
 
 
+@dataclass(frozen=True)
+class Partition:
+    """Some of a panel's people. What is kept is in memory, on disk, with a cluster's workers, or not yet drawn."""
+
+    people: pl.Series
+    roster: Kept
+    """Their timelines, of which no days are needed."""
+    homes: Kept
+    """[person] cells."""
+    past: Kept
+    """[person, day, slot] cells, like each of the `futures`."""
+    futures: Sequence[Kept]
+
+    @classmethod
+    def of(cls, timelines: Timelines, futures: Sequence[Kept]) -> Self:
+        return cls(timelines.people, timelines, Deferred(getattr, timelines, "homes"), timelines.cells, futures)
+
+
 @dataclass(frozen=True, eq=False)
 class Panel:
+    """Arrays by person are of everyone, partition after partition."""
+
     timelines: Timelines
+    """Of everyone or, where they do not fit in memory, of a sample."""
+    partitions: Sequence[Partition]
+    attendance: Attendance
     first_day: date
     counted: Array
-    """bool [person, day]."""
-    cells_of: Callable[[int], Array]
-    """The [person, day, slot] cells of each future."""
-    futures: int = 1
+    """bool [person, day], by a rule of `attendance.py`."""
     is_forecast: bool = False
+    workers: Workers = field(default_factory=Workers)
+    skipped_days: int = 0
+    """Of the futures' cells, before `first_day`."""
     weights: Array | None = None
-    """[person, day] how many residents each stands for."""
+    """[person, day] how many residents each stands for, by a rule of `weights.py`."""
     scaling: Scaling | None = None
+
+    @classmethod
+    def of(
+        cls, timelines: Timelines, first_day: date, counted: Array, futures: Sequence[Array], is_forecast: bool = False
+    ) -> Self:
+        """The people of `timelines`, with `futures` that begin on `first_day`."""
+        attendance = Attendance.of(timelines, timelines.is_active)
+        return cls(timelines, [Partition.of(timelines, futures)], attendance, first_day, counted, is_forecast)
 
     @property
     def days(self) -> int:
         return int(self.counted.shape[1])
+
+    @property
+    def futures(self) -> int:
+        return len(self.partitions[0].futures)
 
     @cached_property
     def members(self) -> Array:
         """The positions of the people who count on some day."""
         return np.flatnonzero(self.counted.any(1))
 
-    def homes(self, zoning: Zoning) -> Array:
-        """The number of each member's home zone."""
-        return zoning.homes(self.members)
+    @property
+    def filled_share(self) -> float:
+        """Of the slots that are counted on observed days, those that were filled in."""
+        seen = self.attendance.slots_seen[:, self.skipped_days :][self.counted]
+        return float(1 - seen.mean() / self.timelines.slots) if len(seen) else 0.0
 
     def times(self, minutes: Array) -> Array:
         """From minutes after the first midnight."""
         return np.asarray(np.datetime64(datetime.combine(self.first_day, time()), "us") + minutes.astype("m8[m]"))
 
-    def visits(self, future: int) -> Iterator[Visits]:
-        cells, slots = self.cells_of(future), self.timelines.slots
-        step = max(SLOTS_AT_A_TIME // (self.days * slots), 1)
-        for first in range(0, len(cells), step):
-            person, day = np.nonzero(self.counted[first : first + step])
-            person += first
-            days = cells[person, day].reshape(-1)
-            is_new = np.ones(len(days), bool)
-            np.not_equal(days[1:], days[:-1], out=is_new[1:])
-            is_new[::slots] = True
-            starts = np.flatnonzero(is_new)
-            row = starts // slots
-            weight = np.ones(len(row)) if self.weights is None else self.weights[person, day][row]
-            lengths = np.diff(starts, append=len(days))
-            yield Visits(person[row], day[row], starts - row * slots, lengths, days[starts], weight)
+    def homes(self, zoning: Zoning) -> Array:
+        """The number of each member's home zone."""
+        if self._is_at_hand:
+            return zoning.numbers(self.members, loaded(self.partitions[0].homes)[self.members])
+        parts = [(one.roster, one.homes, self.counted[rows].any(1)) for one, rows in self._with_rows()]
+        keys = self.workers.map(partial(_home_keys, zoning.zones, zoning.others), parts, "Finding homes")
+        return zoning.numbers_of_keys(np.concatenate(list(keys)))
 
     def count(self, counts: Sequence[Count], futures: int | None = None) -> None:
-        """Each future, or each of the first `futures`, is drawn once, given to every count, and let go."""
-        for future in progress(range(futures or self.futures), "Counting sampled futures"):
-            for visits in self.visits(future):
+        """Each future, or each of the first `futures`, is fetched or drawn once, given to every count, and let go.
+
+        The partitions take turns within a future, since an interval needs each future's sum over them all.
+        """
+        if self._is_at_hand:
+            for cells in progress(self.partitions[0].futures[:futures], COUNTING):
+                self._add(counts, loaded(cells))
                 for count in counts:
-                    count.add(visits)
+                    count.end_future()
+            return
+        parts = [
+            (one.roster, one.homes, one.futures[future], self.counted[rows], self._weights_of(rows))
+            for future in range(futures or self.futures)
+            for one, rows in self._with_rows()
+        ]
+        work = _Counter.of(counts, self).subtotals
+        for done, subtotals in enumerate(self.workers.map(work, parts, COUNTING), 1):
+            for count, subtotal in zip(counts, subtotals, strict=True):
+                count.merge(subtotal)
+                if done % len(self.partitions) == 0:
+                    count.end_future()
+
+    def _add(self, counts: Sequence[Count], cells: Array) -> None:
+        for visits in visits_in(cells[:, self.skipped_days :], self.counted, self.weights):
             for count in counts:
-                count.accumulator.end_future()
+                count.add(visits)
+
+    @cached_property
+    def _is_at_hand(self) -> bool:
+        """A zoning of `timelines` then knows everyone's spots, and there is nothing to merge."""
+        is_alone = len(self.partitions) == 1 and not self.workers.is_cluster
+        return is_alone and self.partitions[0].people.equals(self.timelines.people)
+
+    def _with_rows(self) -> list[tuple[Partition, slice]]:
+        edges = pairwise(np.cumsum([0, *(len(one.people) for one in self.partitions)]))
+        return [(one, slice(first, stop)) for one, (first, stop) in zip(self.partitions, edges, strict=True)]
+
+    def _weights_of(self, rows: slice) -> Array | None:
+        return None if self.weights is None else self.weights[rows]
 
 
-def futures_for(person_days: int, samples: int | None) -> int:
-    if samples is None:
-        affordable = int(np.clip(SAMPLED_PERSON_DAYS // max(person_days, 1), FEWEST_SAMPLES, MOST_SAMPLES))
-        # A model may balance its futures in pairs, as `routine` does.
-        samples = affordable + affordable % 2
-    require_between("samples", samples, 1, MAX_SAMPLES)
-    return int(samples)
+@dataclass(frozen=True)
+class _Counter:
+    """What travels to the partitions, to count each as a panel of its own."""
 
+    recipes: Sequence[tuple[Recipe, Zones | None]]
+    others: pl.DataFrame | None
+    """As in `Zoning`."""
+    first_day: date
+    skipped_days: int
 
-def panel_of(subject: Subject, samples: int | None = None) -> Panel:
-    """The active people of a forecast, or their whole days in timelines."""
-    if isinstance(subject, Forecast):
-        counted = np.broadcast_to(subject.is_active[:, None], (len(subject.is_active), subject.days))
-        futures = futures_for(int(counted.sum()), samples)
-        return Panel(subject.past, subject.start.date(), counted, subject.sample_cells, futures, True)
-    if not isinstance(subject, Timelines):
-        raise InputError(
-            f"This takes a forecast or timelines, not a {type(subject).__name__}; call people.timelines(records) first."
+    @classmethod
+    def of(cls, counts: Sequence[Count], panel: Panel) -> Self:
+        spots = (count.zoning.others for count in counts if count.zoning)
+        others = next((found for found in spots if found is not None), None)
+        recipes = [(count.recipe, count.zoning.zones if count.zoning else None) for count in counts]
+        return cls(recipes, others, panel.first_day, panel.skipped_days)
+
+    def subtotals(
+        self, roster: Timelines, homes: Array, cells: Array, counted: Array, weights: Array | None
+    ) -> list[Subtotal]:
+        partition = Partition(roster.people, roster, homes, past=None, futures=[cells])
+        attendance = Attendance.of(roster, np.asarray(counted.any(1)))
+        panel = Panel(
+            roster, [partition], attendance, self.first_day, counted, skipped_days=self.skipped_days, weights=weights
         )
-    days = min(subject.covered_days, subject.cut_off[0] if subject.cut_off else subject.days)
-    if not days:
-        raise InputError(f"The data stops within its first day, {subject.first_day}; give at least one whole day.")
-    return Panel(
-        subject, subject.first_day, subject.whole[:, :days] & subject.is_active[:, None], lambda _: subject.cells
-    )
+        zonings = {zones: Zoning(roster, zones, others=self.others) for _, zones in self.recipes if zones}
+        counts = [recipe(panel, zonings[zones]) if zones else recipe(panel) for recipe, zones in self.recipes]
+        panel._add(counts, cells)
+        return [count.subtotal() for count in counts]
 
 
-def filled_share(panel: Panel) -> float:
-    """Of the slots that are counted in observed timelines, those that were filled in."""
-    return unobserved_share(panel.timelines.observed[:, : panel.days].sum(2)[panel.counted], panel.timelines.slots)
-
-
-def unobserved_share(observed: Array, slots: int) -> float:
-    """From the `observed` slots of each person-day."""
-    return float(1 - observed.mean() / slots) if len(observed) else 0.0
-
-
-def announce_silent(is_active: Array) -> None:
-    if not is_active.all():
-        log.warning("People silent for %d days or more are left out: %s", SILENT_DAYS, f"{(~is_active).sum():,}")
-
-
-def announced_panel(subject: Subject, samples: int | None) -> Panel:
-    """`panel_of`, saying whom it leaves out and how much of it was filled in."""
-    panel = panel_of(subject, samples)
-    announce_silent(subject.is_active)
-    if not panel.is_forecast:
-        log.info(
-            "Counting the days on which each person was seen; %.0f%% of their slots are filled in",
-            100 * filled_share(panel),
-        )
-    return panel
+def _home_keys(zones: Zones, others: pl.DataFrame | None, roster: Timelines, homes: Array, is_member: Array) -> Array:
+    zoning = Zoning(roster, zones, others=others)
+    numbers = zoning.numbers(np.flatnonzero(is_member), homes[is_member])
+    return np.asarray(zoning.keys[numbers])

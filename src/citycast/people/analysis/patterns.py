@@ -8,10 +8,13 @@ import polars as pl
 
 from citycast.errors import InputError
 from citycast.people.analysis import motif_shapes
-from citycast.people.analysis.accumulator import Accumulator, Numbering
-from citycast.people.analysis.aggregates import TRIPS_SWING, departing, swing_of
-from citycast.people.analysis.panel import Panel, Recipe, Subject, Visits, announced_panel
+from citycast.people.analysis.accumulator import Numbering
+from citycast.people.analysis.counting import Count, Visits
+from citycast.people.analysis.intervals import TRIPS_SWING, swing_of
+from citycast.people.analysis.od import departing
+from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.periods import Periods
+from citycast.people.analysis.subjects import Subject, announced_panel
 
 EDGES_KM = (1, 2, 5, 10, 20, 50, 100)
 _SHARE = (pl.col("amount") / pl.col("amount").sum()).alias("share")
@@ -48,10 +51,10 @@ def departures(subject: Subject, *, samples: int | None = None) -> pl.DataFrame:
     return count.table()
 
 
-class MotifCount:
+class MotifCount(Count):
     def __init__(self, panel: Panel) -> None:
-        self.panel, self.accumulator = panel, Accumulator()
-        self.recipe: Recipe = MotifCount
+        super().__init__(MotifCount)
+        self.panel = panel
         self._drawn, self._canonical = Numbering(), np.empty(0, np.int64)
 
     def add(self, visits: Visits) -> None:
@@ -73,10 +76,10 @@ class MotifCount:
         )
 
 
-class DistanceCount:
+class DistanceCount(Count):
     def __init__(self, panel: Panel, edges_km: Sequence[float] = EDGES_KM) -> None:
-        self.panel, self.accumulator = panel, Accumulator()
-        self.recipe: Recipe = partial(DistanceCount, edges_km=edges_km)
+        super().__init__(partial(DistanceCount, edges_km=edges_km))
+        self.panel = panel
         self._edges = np.array([0, *edges_km, np.inf], np.float64)
         if not (np.diff(self._edges) > 0).all():
             raise InputError(f"edges_km is {edges_km!r}; give finite distances over 0, in ascending order.")
@@ -96,12 +99,12 @@ class DistanceCount:
         return bins.hstack(rows.select(pl.col("amount").alias("days"), _SHARE.fill_nan(None), _PEOPLE))
 
 
-class TripCount:
+class TripCount(Count):
     """All trips in each period, wherever they go."""
 
     def __init__(self, panel: Panel, periods: Periods) -> None:
-        self.panel, self.periods, self.accumulator = panel, periods, Accumulator(panel.weights is not None)
-        self.recipe: Recipe = partial(TripCount, periods=periods)
+        super().__init__(partial(TripCount, periods=periods), is_weighted=panel.weights is not None)
+        self.panel, self.periods = panel, periods
 
     def add(self, visits: Visits) -> None:
         leaving, period = departing(visits, self.periods)

@@ -1,9 +1,10 @@
 """How many people live in each zone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -14,9 +15,6 @@ from citycast.people.analysis.population_tables import MAX_POPULATION, CensusTab
 from citycast.people.analysis.zoning import Zoning
 from citycast.space.zones import OUTSIDE_KEY, Zones
 
-Population: TypeAlias = Any
-"""The city's total, a mapping from zone id to residents, or a table or GIS file with `area` and `population`."""
-
 
 @dataclass(frozen=True)
 class Census:
@@ -24,6 +22,19 @@ class Census:
 
     keys: Array
     residents: Array
+
+
+class Frame(Protocol):
+    """A Polars, pandas, GeoPandas or Arrow table."""
+
+    @property
+    def columns(self) -> object: ...
+
+
+Population: TypeAlias = (
+    float | Mapping[str, float] | str | Path | Sequence[str | Path] | Frame | CensusTable | Census | None
+)
+"""The city's total, a mapping from zone id to residents, or a table or GIS file with `area` and `population`."""
 
 
 def with_choices(population: Population, columns: Mapping[str, str] | None, rows: RowChoice | None) -> Population:

@@ -2,37 +2,27 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from citycast.arrays import Array
-from citycast.people.analysis.crowd import Crowd
-from citycast.people.analysis.panel import unobserved_share
-from citycast.tables.coverage import COVERED_SHARE
-
-WEEKS = 3
+from citycast.people.analysis.attendance import on_recent_days
+from citycast.people.analysis.panel import Panel
+from citycast.people.analysis.weights import levelled
 
 
-def recent_crowd(forecast: Crowd, observed: Array) -> tuple[Crowd, float] | None:
-    """The same people on the same weekdays, and the share of their slots that were filled in.
-
-    `observed` [person, day] is the slots seen on each whole past day. Each day is scaled up for silent phones.
-    """
-    past, seen = forecast.timelines, (observed > 0) & forecast.counted[:, :1]
-    if not seen.any():
-        return None
-    is_covered = seen.sum(0) >= max(COVERED_SHARE * seen.sum(0).max(), 1)
-    day = np.arange(len(is_covered))
-    first = max(day[is_covered].max(initial=0) + 1 - 7 * WEEKS, 0)
-    counted = (seen & is_covered & ((day - past.days) % 7 < forecast.days))[:, first:]
+def recent_panel(forecast: Panel) -> Panel | None:
+    """The same people on the same weekdays; None where there are no such days."""
+    first, counted = on_recent_days(forecast.attendance, forecast.timelines.days, forecast.days)
     if not counted.any():
         return None
-    weight = forecast.counted[:, :1] * (1.0 if forecast.weights is None else forecast.weights[:, :1])
-    weights = weight * weight.sum() / np.maximum((weight * counted).sum(0), 1e-9)
-    groups = [replace(group, futures=[group.past]) for group in forecast.groups]
-    days = {"first_day": past.date_of(first), "counted": counted, "weights": weights, "skipped_days": first}
-    recent = replace(forecast, **days, groups=groups, futures=1, is_forecast=False)
-    return recent, unobserved_share(observed[:, first:][counted], past.slots)
+    return replace(
+        forecast,
+        partitions=[replace(one, futures=[one.past]) for one in forecast.partitions],
+        first_day=forecast.timelines.date_of(first),
+        skipped_days=first,
+        counted=counted,
+        weights=levelled(forecast, counted),
+        is_forecast=False,
+    )
 
 
 def beside(forecast_times: pl.Series, recent: pl.DataFrame) -> pl.DataFrame:

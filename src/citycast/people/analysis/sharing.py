@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
 from citycast.people.analysis.accumulator import Accumulator
-from citycast.people.analysis.aggregates import OdCount, PresenceCount
+from citycast.people.analysis.counting import Count
+from citycast.people.analysis.od import OdCount
 from citycast.people.analysis.patterns import DepartureCount, TripCount
 from citycast.people.analysis.periods import periods_of
+from citycast.people.analysis.presence import PresenceCount
 from citycast.people.analysis.privacy import amount_in, exact_withheld_share, is_released, safe_rows
 from citycast.people.analysis.rounding import (
     Rounding,
@@ -63,7 +64,7 @@ def bounded_flows(rounding: Rounding, zoning: Zoning, period: str) -> OdCount:
     return OdCount(panel, zoning, period, steps * factor / 2)
 
 
-def released(count: Any, table: pl.DataFrame, rounding: Rounding) -> Released:
+def released(count: Count, table: pl.DataFrame, rounding: Rounding) -> Released:
     """The `table` of a count, which for flows must be one of `bounded_flows`."""
     panel, min_people = rounding.panel, rounding.min_people
     steps = _steps(count, table, rounding)
@@ -91,7 +92,7 @@ def scaling_note(rounding: Rounding) -> str:
     )
 
 
-def _steps(count: Any, table: pl.DataFrame, rounding: Rounding) -> Array:
+def _steps(count: Count, table: pl.DataFrame, rounding: Rounding) -> Array:
     """[row]."""
     panel = rounding.panel
     if isinstance(count, PresenceCount):

@@ -1,7 +1,6 @@
-"""Scaling a panel of phones up to a city, with a bound on how many residents one person can stand for."""
+"""How much each person weighs on each day. In a city, there is a bound on how many residents one can stand for."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,15 +11,13 @@ from citycast.people.analysis.panel import Panel, Scaling
 from citycast.people.analysis.population import Population, residents_by_zone
 from citycast.people.analysis.zoning import Zoning
 
-AnyPanel = TypeVar("AnyPanel", bound=Panel)
-
 THIN_ZONE_WEIGHT = 2
 """In mean weights: the most that a person stands for in a zone of few phones, or on behalf of a neighbouring zone."""
 WEIGHT_PER_PHONE = 0.5
 """In mean weights: how that bound grows with the phones of the person's own zone."""
 
 
-def scaled(panel: AnyPanel, zoning: Zoning, population: Population) -> AnyPanel:
+def scaled(panel: Panel, zoning: Zoning, population: Population) -> Panel:
     """The panel with weights that add up to the population on each day.
 
     A zone's phones stand for its own residents, as far as `carried` lets them, and the phones of the nearest zones
@@ -55,6 +52,12 @@ def scaled(panel: AnyPanel, zoning: Zoning, population: Population) -> AnyPanel:
     scaling = Scaling(float(residents.sum()), *(round(figure, 6) for figure in np.array(typical, object)))
     _announce(scaling, int(np.median(panel.counted.sum(0))), int((homes < 0).sum()))
     return replace(panel, weights=weights, scaling=scaling)
+
+
+def levelled(forecast: Panel, counted: Array) -> Array:
+    """Weights for past days that add up to the forecast's first: those `counted` stand for the silent phones too."""
+    weight = forecast.counted[:, :1] * (1.0 if forecast.weights is None else forecast.weights[:, :1])
+    return np.asarray(weight * weight.sum() / np.maximum((weight * counted).sum(0), 1e-9))
 
 
 def carried(residents: Array, phones: Array, mean: float) -> Array:

@@ -1,13 +1,15 @@
 """One sparse matrix for each slot, from people's days."""
 
 from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.messages import progress
-from citycast.people.analysis.panel import Panel, Visits
+from citycast.people.analysis.accumulator import Accumulator
+from citycast.people.analysis.counting import Count, Visits
+from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.weights import carried
 from citycast.people.analysis.zoning import Zoning, packed
 
@@ -30,26 +32,20 @@ def repeated_days(known: int, days: int) -> Array:
     return np.where(day < known, day, known - cycle + (day - known) % cycle)
 
 
-def matrices_of(panel: Panel, zoning: Zoning, residents: Array, closures: Sequence[Array], *, moves: bool) -> Matrices:
+def matrices_of(
+    panel: Panel, futures: int, zoning: Zoning, residents: Array, closures: Sequence[Array], *, moves: bool
+) -> Matrices:
     """A matrix for each [future, closure, day, slot]. Zones are places in the sorted keys of `zoning`.
 
     A row is where a zone's residents are or, with `moves`, where its occupants go for the next slot. Each closure holds
-    the numbers of zones whose visitors stay at home. Those of a zone's `residents` [zone number] for whom its phones
+    the keys of zones whose visitors stay at home. Those of a zone's `residents` [zone number] for whom its phones
     cannot stand stay in it, or one person would lead a whole zone about.
     """
-    homes = np.zeros(len(panel.counted), np.int32)
-    homes[panel.members] = zoning.homes(panel.members)
-    counted = []
-    for future in progress(range(panel.futures), "Counting moves"):
-        pieces: list[list[tuple[Array, ...]]] = [[] for _ in closures]
-        for visits in panel.visits(future):
-            for closed, found in zip(closures, pieces, strict=True):
-                zone = np.where(np.isin(visits.zones(zoning), closed), homes[visits.person], visits.zones(zoning))
-                found.append(np.unique(_keys(visits, zone, homes, panel, moves), return_counts=True))
-        counted += [_merged(found) for found in pieces]
+    counts = [_MixingCount(panel, zoning, closed, moves) for closed in closures]
+    panel.count(counts, futures)
     parts, residents = [], np.pad(residents, (0, len(zoning.keys) - len(residents)))[np.argsort(zoning.keys)]
     mean = residents.sum() / np.maximum(panel.counted.sum(0), 1)
-    for keys, people in counted:
+    for keys, people in (count.futures[future] for future in range(futures) for count in counts):
         order, slot, (source, target) = zoning.unpacked(keys, 2)
         people, row = people[order], np.cumsum(np.diff(packed(slot, source), prepend=-1) != 0) - 1
         away, phones = source != target, np.bincount(row, people)[row]
@@ -63,12 +59,34 @@ def matrices_of(panel: Panel, zoning: Zoning, residents: Array, closures: Sequen
     return Matrices(np.append(0, entries.cumsum()), source, target, share)
 
 
-def _merged(pieces: list[tuple[Array, ...]]) -> tuple[Array, Array]:
-    keys, counts = map(np.concatenate, zip(*pieces, strict=True))
-    # A stable sort merges runs that are already in order.
-    order = np.argsort(keys, kind="stable")
-    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    return keys[order[firsts]], np.add.reduceat(counts[order], firsts)
+class _MixingCount(Count):
+    """The people in each entry of each slot's matrix. Futures are kept apart, since each run follows one."""
+
+    zoning: Zoning
+    zones_in_key = 2
+
+    def __init__(self, panel: Panel, zoning: Zoning, closed: Array, moves: bool) -> None:
+        super().__init__(partial(_MixingCount, closed=closed, moves=moves), zoning)
+        self._panel, self._closed, self._moves = panel, zoning.numbers_of_keys(closed), moves
+        self.futures: list[tuple[Array, Array]] = []
+        """Keys, and their people."""
+
+    @cached_property
+    def _homes(self) -> Array:
+        homes = np.zeros(len(self._panel.counted), np.int32)
+        homes[self._panel.members] = self._panel.homes(self.zoning)
+        return homes
+
+    def add(self, visits: Visits) -> None:
+        zone = visits.zones(self.zoning)
+        zone = np.where(np.isin(zone, self._closed), self._homes[visits.person], zone)
+        keys = _keys(visits, zone, self._homes, self._panel, self._moves)
+        # Nobody is in one slot twice, so there is no need to tell people apart.
+        self.accumulator.add(keys, np.zeros(len(keys), np.int64), np.ones(len(keys)))
+
+    def end_future(self) -> None:
+        share, self.accumulator = self.accumulator.share(), Accumulator()
+        self.futures.append((share.keys.copy(), share.amounts))
 
 
 def _keys(visits: Visits, zone: Array, homes: Array, panel: Panel, moves: bool) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
+from citycast.display import html_summary
 from citycast.errors import InputError
 from citycast.people.analysis.accumulator import INTERVAL
 from citycast.people.epidemics.scenarios import Scenario
@@ -46,6 +47,16 @@ class Epidemic:
 
     def __repr__(self) -> str:
         return f"Epidemic({self.settings['runs']} runs of {self.settings['days']} days; {', '.join(self.totals)})"
+
+    def _repr_html_(self) -> str:
+        settings = self.settings
+        disease = "r0 {r0:g}, latent for {latent_days:g} days, infectious for {infectious_days:g}".format(**settings)
+        facts = {
+            "Runs": f"{settings['runs']:,} of {settings['days']:,} days, from {self.times[0]:%Y-%m-%d}",
+            "Population": f"{settings['population']:,}, with {settings['seed_cases']:,} infectious at first",
+            "Disease": disease + " (illustrative)" * settings["is_illustrative"],
+        }
+        return html_summary("Epidemic", facts, self.summary())
 
     def curves(self) -> pl.DataFrame:
         """`scenario`, `time`, the mean of each compartment and of `cases`, and the intervals of two of them."""

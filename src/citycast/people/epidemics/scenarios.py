@@ -43,13 +43,13 @@ class Scenario:
         return np.isin(np.arange(1, days + 1), range(first, min(last, days) + 1))
 
     def closed(self, zoning: Zoning) -> Array:
-        """The numbers of the closed zones."""
+        """The keys of the closed zones."""
         ids = pl.Series(self.close_zones, dtype=pl.String)
         keys = zoning.zones.keys_of(ids)
         if unknown := ids.filter((keys == OUTSIDE_KEY) & (ids != OUTSIDE).to_numpy()).to_list():
             known = listed(zoning.zones.ids(zoning.keys[:3]).to_list())
             raise InputError(f"Cannot close {listed(unknown)}: no such zone. Give ids, such as {known}.")
-        return zoning.numbers_of_keys(keys)
+        return keys
 
 
 def _day_number(day: int | date | str, start: date) -> int:

@@ -1,7 +1,6 @@
 """From a forecast or timelines to the runs of an epidemic."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,9 +10,9 @@ from numba import config
 from citycast.arrays import Array
 from citycast.errors import InputError, require_between
 from citycast.messages import log, progress
-from citycast.people.analysis.panel import Subject, announced_panel
 from citycast.people.analysis.population import Census, Population, read_population, residents_by_zone, with_choices
 from citycast.people.analysis.population_parts import RowChoice
+from citycast.people.analysis.subjects import Subject, announced_panel
 from citycast.people.analysis.weights import carried
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.epidemics.mixing import WEEK, matrices_of, repeated_days
@@ -64,7 +63,7 @@ def epidemic(
     disease = {"r0": r0, "latent_days": latent_days, "infectious_days": infectious_days}
     _check(disease, mixing, runs, seed, scenarios or {})
     panel = announced_panel(subject, samples)
-    panel = replace(panel, futures=min(panel.futures, runs))
+    futures = int(min(panel.futures, runs))
     days, slots = panel.days if days is None else days, panel.timelines.slots
     require_between("days", days, 1, min(MAX_DAYS, MAX_RUN_STEPS // runs // slots))
     days, runs = int(days), int(runs)
@@ -72,13 +71,13 @@ def epidemic(
         log.warning("Only %d of a week's days are known, and they repeat; give 7 to have weekends.", panel.days)
 
     zoning = Zoning(panel.timelines, zones)
-    homes = zoning.homes(panel.members)
+    homes = panel.homes(zoning)
     population = read_population(with_choices(population, population_columns, population_rows), zoning.zones)
     residents = _residents(population, zoning, homes, moves=mixing == "moves")
     chosen = {BASELINE: Scenario(), **(scenarios or {})}
     in_force = {name: scenario.days_in_force(panel.first_day, days) for name, scenario in chosen.items()}
     closures = {scenario.close_zones: scenario.closed(zoning) for scenario in chosen.values()}
-    matrices = matrices_of(panel, zoning, residents, list(closures.values()), moves=mixing == "moves")
+    matrices = matrices_of(panel, futures, zoning, residents, list(closures.values()), moves=mixing == "moves")
     if len(zoning.keys) * days > MAX_ZONE_DAYS:
         raise InputError(f"{len(zoning.keys):,} zones for {days} days pass the limit of {MAX_ZONE_DAYS:,}; give fewer.")
 
@@ -86,7 +85,7 @@ def epidemic(
     residents = _whole(np.pad(residents, (0, len(keys) - len(residents)))[order])
     seeded = _seeded(seed_cases, residents, keys, zoning, runs, seed, stochastic)
     run_keys = np.array([subkey(seed, run) for run in range(runs)], np.int64)
-    future = (np.arange(runs)[:, None] + np.arange(days) // panel.days) % panel.futures
+    future = (np.arange(runs)[:, None] + np.arange(days) // panel.days) % futures
     lanes, totals, by_zone = min(config.NUMBA_NUM_THREADS, runs), {}, []
     for name in progress(list(chosen), "Running scenarios"):
         scenario, holds = chosen[name], in_force[name]

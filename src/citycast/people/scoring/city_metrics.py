@@ -8,9 +8,10 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.errors import InputError
-from citycast.people.analysis.aggregates import OdCount, PresenceCount
+from citycast.people.analysis.od import OdCount
 from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.patterns import DepartureCount, DistanceCount, MotifCount
+from citycast.people.analysis.presence import PresenceCount
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.scoring.metrics import Comparison, jensen_shannon
 from citycast.people.slots.timelines import Timelines
@@ -79,9 +80,7 @@ class CityScorer:
             )
 
     def _tables(self, futures: Sequence[Array], counted: Array) -> dict[str, pl.DataFrame]:
-        panel = Panel(
-            self._timelines, self._timelines.first_day, counted, futures.__getitem__, len(futures), len(futures) > 1
-        )
+        panel = Panel.of(self._timelines, self._timelines.first_day, counted, futures, len(futures) > 1)
         counts: dict[str, Any] = {
             "Cell": OdCount(panel, self._cells, "all"),
             "Zone": OdCount(panel, self._zones, "day"),

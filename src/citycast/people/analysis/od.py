@@ -1,6 +1,5 @@
-"""Trips between zones, and people in them."""
+"""Trips between zones."""
 
-import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import pairwise
@@ -11,20 +10,20 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import log
-from citycast.people.analysis.accumulator import INTERVAL, Accumulator
-from citycast.people.analysis.panel import Panel, Recipe, Subject, Visits, announced_panel
+from citycast.people.analysis.counting import Count, Visits
+from citycast.people.analysis.intervals import TRIPS_SWING, swing_of
+from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.periods import NO_PERIOD, Periods, periods_of
 from citycast.people.analysis.population import Population, with_choices
 from citycast.people.analysis.population_parts import RowChoice
+from citycast.people.analysis.subjects import Subject, announced_panel
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning, packed
 from citycast.space.zones import ZoneChoice
 
 PERIOD = "day"
-TRIPS_SWING, PRESENCE_SWING = 0.1, 0.03
-"""See `Accumulator.result`. `benchmarks/people/interval_coverage.py` checks them."""
 ROWS_AT_A_TIME = 2_000_000
-MAX_MATRIX_CELLS, MAX_PRESENCE_ROWS = 25_000_000, 100_000_000
+MAX_MATRIX_CELLS = 25_000_000
 
 
 def od(
@@ -59,31 +58,6 @@ def od(
     return count.table()
 
 
-def presence(
-    subject: Subject,
-    zones: ZoneChoice = None,
-    *,
-    population: Population = None,
-    population_columns: Mapping[str, str] | None = None,
-    population_rows: RowChoice | None = None,
-    samples: int | None = None,
-    zeros: bool = True,
-) -> pl.DataFrame:
-    """How many `people` are in each `area` in the slot from `time`, by time and area. Options are as for `od`.
-
-    With a `population`, a column of that name holds the scaled count. `low` and `high` bound that column, or else a
-    forecast's `people`. A zone that anyone visits has a row in every slot, so that the table is input for `flows`,
-    where an absent row is missing; `zeros=False` leaves out the empty ones.
-    """
-    panel = announced_panel(subject, samples)
-    zoning = Zoning(panel.timelines, zones)
-    population = with_choices(population, population_columns, population_rows)
-    count = PresenceCount(scaled(panel, zoning, population), zoning, zeros=zeros)
-    count.panel.count([count])
-    log.info("%s", count.meaning)
-    return count.table()
-
-
 def od_matrix(flows: pl.DataFrame, *, absent: float | None = 0) -> pl.DataFrame:
     """An `od` table as a square for each time: a row for each origin, and a column of trips for each destination.
 
@@ -108,18 +82,14 @@ def od_matrix(flows: pl.DataFrame, *, absent: float | None = 0) -> pl.DataFrame:
     return rows.hstack([pl.Series(name, column, nan_to_null=True) for name, column in zip(names, columns, strict=True)])
 
 
-class OdCount:
+class OdCount(Count):
+    zoning: Zoning
     zones_in_key = 2
 
     def __init__(self, panel: Panel, zoning: Zoning, period: str, most: Array | None = None) -> None:
         """`most` [period] bounds what one person adds to a row."""
-        self.panel, self.zoning, self.most, self.accumulator = (
-            panel,
-            zoning,
-            most,
-            Accumulator(panel.weights is not None),
-        )
-        self.recipe: Recipe = partial(OdCount, period=period, most=most)
+        super().__init__(partial(OdCount, period=period, most=most), zoning, is_weighted=panel.weights is not None)
+        self.panel, self.most = panel, most
         self.periods = periods_of(period, panel.days, panel.timelines.slots)
 
     @property
@@ -150,47 +120,6 @@ class OdCount:
             yield pl.DataFrame(where).hstack(rows.drop("key").rename({"amount": "trips"})[order])
 
 
-class PresenceCount:
-    zones_in_key = 1
-
-    def __init__(self, panel: Panel, zoning: Zoning, *, zeros: bool = False) -> None:
-        self.panel, self.zoning, self.zeros, self.accumulator = (
-            panel,
-            zoning,
-            zeros,
-            Accumulator(panel.weights is not None),
-        )
-        self.recipe: Recipe = PresenceCount
-
-    @property
-    def meaning(self) -> str:
-        scale = "" if self.panel.weights is None else ", and `population` is that count scaled up"
-        slot, zones = self.panel.timelines.slot_minutes, self.zoning.zones.label
-        return f"`people` are those in the data who spent most of a {slot}-minute slot in one of the {zones}{scale}."
-
-    def add(self, visits: Visits) -> None:
-        slots, starts = self.panel.timelines.slots, visits.day_starts
-        slot = (visits.day[starts, None] * slots + np.arange(slots)).ravel()
-        keys = packed(slot, np.repeat(visits.zones(self.zoning), visits.slots))
-        self.accumulator.add(keys, np.repeat(visits.person[starts], slots), np.repeat(visits.weight[starts], slots))
-
-    def table(self) -> pl.DataFrame:
-        rows = self.accumulator.result(swing_of(self.panel, PRESENCE_SWING))
-        order, slot, (rank,) = self.zoning.unpacked(rows["key"].to_numpy(), 1)
-        scaled_count = [] if self.panel.weights is None else [pl.col("amount").alias("population")]
-        rows = rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order]
-        if self.zeros:
-            rows, slot, rank = _with_zeros(rows, slot, rank)
-            if self.panel.scaling:
-                # So many residents can be there, and one time in five none of them is in the panel.
-                unseen = math.ceil(-math.log(1 - INTERVAL) * max(self.accumulator.mean_weight - 1, 0))
-                rows = rows.with_columns(high=pl.when(pl.col("people") > 0).then("high").otherwise(unseen))
-        area = self.zoning.zones.ids(np.sort(self.zoning.keys)).gather(rank)
-        return pl.DataFrame({"area": area, "time": self.panel.times(slot * self.panel.timelines.slot_minutes)}).hstack(
-            rows
-        )
-
-
 def what_a_trip_is(panel: Panel) -> str:
     timelines = panel.timelines
     return (
@@ -199,33 +128,8 @@ def what_a_trip_is(panel: Panel) -> str:
     )
 
 
-def what_an_interval_is(panel: Panel) -> str:
-    means = f"Figures are means over {panel.futures} sampled futures, and low" if panel.is_forecast else "Low"
-    sample = ", which allows for how few people a figure rests on" if panel.scaling else ""
-    return f"{means} to high is an {INTERVAL:.0%} interval{sample}."
-
-
-def swing_of(panel: Panel, swing: float) -> float | None:
-    """For `Accumulator.result`. What was observed has an interval only once it is scaled up."""
-    return swing if panel.is_forecast else 0.0 if panel.scaling else None
-
-
 def departing(visits: Visits, periods: Periods) -> tuple[Array, Array]:
     """The visits that end in a trip within some period, and that period."""
     leaving = visits.leaving
     period = periods.of_slot[visits.day[leaving], visits.slot[leaving + 1] - 1]
     return leaving[period != NO_PERIOD], period[period != NO_PERIOD]
-
-
-def _with_zeros(rows: pl.DataFrame, slot: Array, zone: Array) -> tuple[pl.DataFrame, Array, Array]:
-    """A row for every pair of a slot and a zone that occur."""
-    (slots, slot), (zones, zone) = (np.unique(numbers, return_inverse=True) for numbers in (slot, zone))
-    if len(slots) * len(zones) > MAX_PRESENCE_ROWS:
-        raise InputError(
-            f"{len(zones):,} zones in {len(slots):,} slots pass the limit of {MAX_PRESENCE_ROWS:,} rows; give larger "
-            "zones, or leave out the empty ones with zeros=False (--no-zeros)."
-        )
-    values = np.zeros((rows.width, len(slots), len(zones)))
-    values[:, slot, zone] = rows.to_numpy().T
-    every = pl.DataFrame({name: column.ravel() for name, column in zip(rows.columns, values, strict=True)})
-    return every, slots.repeat(len(zones)), np.tile(zones, len(slots))

@@ -1,1 +1,1 @@
-"""Measurements beside peers. Run each from the repository root as `python -m benchmarks.NAME`."""
+"""Measurements beside peers. Run each from the repository root as `python -m benchmarks.PART.NAME`."""

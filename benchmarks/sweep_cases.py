@@ -14,6 +14,7 @@ PEOPLE, PLACES, TEXTS = 200, 100, 5
 
 COMMANDS = {
     "--help": "",
+    "inspect": "pings.csv",
     "people stays": "pings.csv -o out/stays.csv",
     "people timelines": "pings.csv -o out/timelines.parquet",
     "people fit": "pings.csv -o out/routine",
@@ -44,9 +45,12 @@ COMMANDS = {
 
 
 def function_cases():
-    from citycast import flows, people, places, simulate
+    from citycast import flows, forecast_flows, forecast_people, people, places, simulate, zones_from
 
     return {
+        "citycast.forecast_people": lambda pings, folder: forecast_people(pings, folder / "out/people"),
+        "citycast.forecast_flows": lambda counts, folder: forecast_flows(counts, folder / "out/flows", horizon="24h"),
+        "citycast.zones_from": lambda districts: zones_from(districts),
         "simulate.city": lambda scale: simulate.city(people=PEOPLE * scale, days=DAYS, seed=SEED),
         "people.stays": lambda pings: people.stays(pings),
         "people.home_and_work": lambda pings: people.home_and_work(pings),
@@ -86,13 +90,14 @@ def uncovered():
     """The public functions and commands that have no case."""
     import typer
 
+    import citycast
     from citycast import flows, people, places
     from citycast.cli.main import app
 
-    parts = {"people": people, "flows": flows, "places": places}
+    parts = {"citycast": citycast, "people": people, "flows": flows, "places": places}
     names = [f"{part}.{n}" for part, m in parts.items() for n in m.__all__ if inspect.isfunction(getattr(m, n))]
     groups = typer.main.get_command(app).commands
-    names += [f"{group} {name}" for group in groups for name in groups[group].commands]
+    names += [f"{group} {name}".strip() for group in groups for name in getattr(groups[group], "commands", [""])]
     return sorted(set(names) - {*function_cases(), *COMMANDS})
 
 

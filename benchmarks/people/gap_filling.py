@@ -1,4 +1,7 @@
-"""Hide observed slots in the first 70% of the days, and see which rule for filling gaps recovers them."""
+"""Hide observed slots in the first 70% of the days, and see which rule for filling gaps recovers them.
+
+python -m benchmarks.people.gap_filling RECORDS
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,7 @@
-"""`routine` against days of history, and on thinned records. Forecasts are of the last 30% of the days."""
+"""`routine` against days of history, and on thinned records. Forecasts are of the last 30% of the days.
+
+python -m benchmarks.people.routine RECORDS
+"""
 
 from dataclasses import replace
 

@@ -52,7 +52,7 @@ def linking(gazetteer, *folders):
         texts, truth = corpus_in(folder)
         for label, model, method in runs:
             scores = places.evaluate(texts, truth=truth, gazetteer=gazetteer, model=model, method=method)
-            rows.append([Path(folder).name, label, *shown(scores.rows(), keys)])
+            rows.append([Path(folder).name, label, *shown(scores.drop("model").rows(), keys)])
     print(aligned(rows))
 
 

@@ -107,11 +107,6 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str] | None:
     return {name.strip(): value for name, value in (text.split("=", 1) for text in texts)} if texts else None
 
 
-def reading(tz: str | None, date_format: str | None, columns: list[str] | None, **others: Any) -> dict[str, Any]:
-    """The library's keywords for reading a table."""
-    return given(tz=tz, date_format=date_format, columns=pairs("--column", columns), **others)
-
-
 def settings(options: list[str] | None) -> dict[str, Any]:
     """A model's settings, from a repeated `--option NAME=VALUE`."""
     return {name: _typed(value) for name, value in (pairs("--option", options) or {}).items()}

@@ -126,6 +126,7 @@ def forecast(
     samples: p.Samples = None,
     min_people: p.MinPeople = None,
     model: p.Model = None,
+    option: o.Settings = None,
     max_minutes: o.MaxMinutes = None,
     reading: p.TimelineReading,
     scheduler: o.Scheduler = None,
@@ -133,6 +134,6 @@ def forecast(
     """Forecast everyone's days, with flows and a report to send."""
     from citycast.jobs.people_forecast import forecast_people
 
-    ahead = o.given(days=days, start=start, model=model, max_minutes=max_minutes, scheduler=scheduler)
-    aggregates = o.given(period=period, samples=samples, min_people=min_people)
-    print(forecast_people(records, out, reading.keywords(), **ahead, **aggregates, **zoning.keywords()))
+    ahead = o.given(days=days, start=start, model=model, options=o.settings(option), max_minutes=max_minutes)
+    aggregates = o.given(period=period, samples=samples, min_people=min_people, scheduler=scheduler)
+    print(forecast_people(records, out, **ahead, **aggregates, **zoning.keywords(), **reading.keywords()))

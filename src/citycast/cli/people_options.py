@@ -53,16 +53,18 @@ class Zoning:
     population_rows: PopulationRows = None
 
     def keywords(self) -> dict[str, Any]:
-        return places(self.zones, self.zone_column, self.population) | o.given(
+        return o.given(
+            zones=self.zones,
+            zone_columns=o.pairs("--zone-column", self.zone_column),
+            population=self.population and _total_or_path(self.population),
             population_columns=o.pairs("--population-column", self.population_column),
             population_rows=o.pairs("--population-rows", self.population_rows),
         )
 
 
-def places(zones: str | None, zone_columns: list[str] | None, population: str | None) -> dict[str, Any]:
-    is_total = population and re.fullmatch(r"-?(\d{1,3}([,_ ]\d{3})+|\d+|\d+(\.\d+)?e\d+)", population)
-    total = float(re.sub("[,_ ]", "", population)) if population and is_total else population
-    return o.given(zones=zones, zone_columns=o.pairs("--zone-column", zone_columns), population=total)
+def _total_or_path(text: str) -> float | str:
+    is_total = re.fullmatch(r"-?(\d{1,3}([,_ ]\d{3})+|\d+|\d+(\.\d+)?e\d+)", text)
+    return float(re.sub("[,_ ]", "", text)) if is_total else text
 
 
 def check_other_output(path: Path, ending: str) -> None:

@@ -17,9 +17,9 @@ from citycast.flows.models import CATALOGUE, DEFAULT, SIMPLE_RULES
 from citycast.flows.models.protocol import LimitsBacktest
 from citycast.flows.reading.sources import require_fresh
 from citycast.flows.scoring import evaluation
-from citycast.jobs.results import Run, files_in
+from citycast.jobs.results import Run, files_in, warnings_in
 from citycast.learning.choice import Chosen, Options
-from citycast.messages import counted, log
+from citycast.messages import log
 from citycast.report.flows import flows_report
 from citycast.report.flows_text import flows_backtest
 from citycast.report.parts import write_page
@@ -114,13 +114,12 @@ def forecast_flows(
         }
         write_json(run, draft / "run.json")
         files = files_in(draft, folder)
-    dropped = [f"Dropped {counted(rows, 'row')}: {reason}" for reason, rows in counts.summary.dropped.items()]
     return FlowsRun(
         folder,
         report=files["report.html"],
         files=files,
         scores=scores,
-        warnings=(*dropped, *counts.summary.warnings),
+        warnings=warnings_in(counts.summary),
         verdict=verdict,
         areas=len(found.past.areas),
         start=first,

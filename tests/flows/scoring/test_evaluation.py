@@ -8,7 +8,7 @@ from citycast import InputError, flows
 from citycast.flows.models import SIMPLE_RULES
 from citycast.flows.scoring.evaluation import rolling_origins
 from citycast.flows.scoring.metrics import ErrorSums
-from tests.flows.made_up import counts
+from tests.flows.made_up import DAY, MONDAY, counts
 
 COUNTS = flows.read(counts())
 
@@ -117,3 +117,39 @@ def test_zero_shot_never_fits_on_a_scored_area(options, fitted, scored):
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         flows.evaluate(counts(), **options)
+
+
+class Level:
+    is_ready = True
+
+    def __init__(self, level=7):
+        self.level = level
+
+    def fit(self, sets, horizon, max_minutes):
+        pass
+
+    def predict(self, past, horizon):
+        return flows.Prediction(np.full((*past.values.shape[:2], horizon), float(self.level)))
+
+
+@pytest.mark.parametrize("opens_on_the_last_weekend", [False, True])
+def test_the_backtest_scores_what_forecast_gives(opens_on_the_last_weekend):
+    time = pl.col("time")
+    is_open = (time.dt.weekday() < 6) | ((time >= MONDAY + 26 * DAY) & opens_on_the_last_weekend)
+    table = counts({"a": 400, "b": 900}, days=28).filter(is_open | (pl.col("area") == "b"))
+    found, errors = flows.read(table), []
+    for origin in rolling_origins(found, 24, 8, 0.15):
+        given = flows.forecast(found, 24, model=Level, start=found.clock.time_of(int(origin)))
+        errors.append(given.join(table, on=["area", "time"]).select("mean", error=pl.col("trips") - pl.col("mean")))
+    errors = pl.concat(errors)
+    assert (errors["mean"] == 0).any() == opens_on_the_last_weekend
+    scores = flows.evaluate(found, [Level], horizon=24, origins=8, test_share=0.15)
+    assert scores.filter(metric="MAE").select("value", "n").row(0) == pytest.approx(
+        (errors["error"].abs().mean(), len(errors))
+    )
+
+
+def test_options_reach_the_model_in_forecast_and_evaluate():
+    assert flows.forecast(COUNTS, model=Level, options={"level": 3})["mean"].unique().to_list() == [3]
+    made = flows.evaluate(COUNTS, {"one": Level(3), "other": Level()}, origins=2)
+    assert flows.evaluate(COUNTS, {"one": Level, "other": Level}, options={"one": {"level": 3}}, origins=2).equals(made)

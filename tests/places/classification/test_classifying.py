@@ -91,7 +91,8 @@ def test_a_fitted_model_types_another_town_without_labels(fitted):
 def test_evaluate_scores_each_hidden_name_once(fitted):
     table = pl.concat([town(), town().head(40), town(1, seed=5).with_columns(type=pl.lit("unheard of"))])
     scores = {
-        (metric, label): (value, n) for metric, label, value, n in places.evaluate(table, model=fitted, hidden=1).rows()
+        (metric, label): (value, n)
+        for metric, label, value, n, _ in places.evaluate(table, model=fitted, hidden=1).rows()
     }
     assert scores["F1", "micro"][1] == table["name"].n_unique()
     assert scores["F1", "unheard of"] == (0, 1)

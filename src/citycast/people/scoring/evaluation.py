@@ -64,8 +64,8 @@ def evaluate(
     models, give each one's under its label.
 
     The result has a row for each `model`, `horizon` (`day`, `week`), `future` (`best`, `sample`) and `metric`, with its
-    `value`, a 95% interval from a bootstrap over people (`low`, `high`), and the `people` and `slots` scored. `n`, as in
-    every part, counts the values scored: the slots. `days_ahead` is null but for a week's single days. Scores of the
+    `value`, a 95% interval from a bootstrap over people (`low`, `high`), and the `people` and `slots` scored. `n`, the
+    count of values scored in every part, is the slots. `days_ahead` is null but for a week's single days. Scores of the
     city as a whole have no interval; those of `zones` go by blocks four cells wide where none are given.
     """
     require_timelines(timelines)

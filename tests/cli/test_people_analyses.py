@@ -91,3 +91,9 @@ def test_an_evaluation_has_a_page(command, tmp_path):
 def test_bad_input_gets_one_line_and_writes_nothing(command, tmp_path, line):
     assert command(line).startswith("error: ")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["crowd.csv", "records.csv", "zones.csv"]
+
+
+def test_a_cluster_counts_the_same(command, dask_client):
+    assert command("people motifs crowd.csv -o here.csv") == 0
+    assert command(f"people motifs crowd.csv --scheduler {dask_client.scheduler.address} -o there.csv") == 0
+    assert Path("there.csv").read_text() == Path("here.csv").read_text()

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from citycast.people.analysis.zoning import Zoning
 
 SLOTS_AT_A_TIME = 2_000_000
 
-Recipe: TypeAlias = Callable[..., "Count"]
+Recipe: TypeAlias = Callable[..., "Mergeable"]
 """Makes an empty count from a panel and, if it counts by zones, a zoning."""
 
 
@@ -64,6 +64,23 @@ def visits_in(cells: Array, counted: Array, weights: Array | None) -> Iterator[V
         yield Visits(person[row], day[row], starts - row * slots, lengths, days[starts], weight)
 
 
+class Mergeable(Protocol):
+    """What a panel counts in. A partition elsewhere is added to a new one, whose `subtotal` is then merged."""
+
+    recipe: Recipe
+
+    @property
+    def zoning(self) -> Zoning | None: ...
+
+    def add(self, visits: Visits) -> None: ...
+
+    def subtotal(self) -> Any: ...
+
+    def merge(self, subtotal: Any) -> None: ...
+
+    def end_future(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Subtotal:
     """One partition's count of one future."""
@@ -74,7 +91,7 @@ class Subtotal:
 
 
 class Count(ABC):
-    """A partition elsewhere is counted in a new count made by `recipe`, whose `subtotal` is then merged."""
+    """A `Mergeable` that gives means over the futures, and the distinct people behind them."""
 
     zones_in_key = 0
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from citycast.arrays import Array
 from citycast.cluster import Deferred, Kept, Workers, loaded
 from citycast.messages import progress
 from citycast.people.analysis.attendance import Attendance
-from citycast.people.analysis.counting import Count, Recipe, Subtotal, visits_in
+from citycast.people.analysis.counting import Mergeable, Recipe, visits_in
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.slots.timelines import Timelines
 from citycast.space.zones import Zones
@@ -113,7 +113,7 @@ class Panel:
         keys = self.workers.map(partial(_home_keys, zoning.zones, zoning.others), parts, "Finding homes")
         return zoning.numbers_of_keys(np.concatenate(list(keys)))
 
-    def count(self, counts: Sequence[Count], futures: int | None = None) -> None:
+    def count(self, counts: Sequence[Mergeable], futures: int | None = None) -> None:
         """Each future, or each of the first `futures`, is fetched or drawn once, given to every count, and let go.
 
         The partitions take turns within a future, since an interval needs each future's sum over them all.
@@ -136,7 +136,7 @@ class Panel:
                 if done % len(self.partitions) == 0:
                     count.end_future()
 
-    def _add(self, counts: Sequence[Count], cells: Array) -> None:
+    def _add(self, counts: Sequence[Mergeable], cells: Array) -> None:
         for visits in visits_in(cells[:, self.skipped_days :], self.counted, self.weights):
             for count in counts:
                 count.add(visits)
@@ -166,7 +166,7 @@ class _Counter:
     skipped_days: int
 
     @classmethod
-    def of(cls, counts: Sequence[Count], panel: Panel) -> Self:
+    def of(cls, counts: Sequence[Mergeable], panel: Panel) -> Self:
         spots = (count.zoning.others for count in counts if count.zoning)
         others = next((found for found in spots if found is not None), None)
         recipes = [(count.recipe, count.zoning.zones if count.zoning else None) for count in counts]
@@ -174,7 +174,7 @@ class _Counter:
 
     def subtotals(
         self, roster: Timelines, homes: Array, cells: Array, counted: Array, weights: Array | None
-    ) -> list[Subtotal]:
+    ) -> list[Any]:
         partition = Partition(roster.people, roster, homes, past=None, futures=[cells])
         attendance = Attendance.of(roster, np.asarray(counted.any(1)))
         panel = Panel(

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.people.analysis.accumulator import Accumulator
-from citycast.people.analysis.counting import Count, Visits
+from citycast.people.analysis.counting import Recipe, Visits
 from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.weights import carried
 from citycast.people.analysis.zoning import Zoning, packed
@@ -59,17 +58,22 @@ def matrices_of(
     return Matrices(np.append(0, entries.cumsum()), source, target, share)
 
 
-class _MixingCount(Count):
-    """The people in each entry of each slot's matrix. Futures are kept apart, since each run follows one."""
+class _Entries(NamedTuple):
+    keys: Array
+    people: Array
 
-    zoning: Zoning
-    zones_in_key = 2
+
+class _MixingCount:
+    """The people in each entry of each slot's matrix. Futures are kept apart, since each run follows one.
+
+    Most entries hold one person, so sorting them is faster than an accumulator.
+    """
 
     def __init__(self, panel: Panel, zoning: Zoning, closed: Array, moves: bool) -> None:
-        super().__init__(partial(_MixingCount, closed=closed, moves=moves), zoning)
-        self._panel, self._closed, self._moves = panel, zoning.numbers_of_keys(closed), moves
-        self.futures: list[tuple[Array, Array]] = []
-        """Keys, and their people."""
+        self.recipe: Recipe = partial(_MixingCount, closed=closed, moves=moves)
+        self.zoning, self._panel, self._closed, self._moves = zoning, panel, zoning.numbers_of_keys(closed), moves
+        self.futures: list[_Entries] = []
+        self._pieces: list[_Entries] = []
 
     @cached_property
     def _homes(self) -> Array:
@@ -81,12 +85,26 @@ class _MixingCount(Count):
         zone = visits.zones(self.zoning)
         zone = np.where(np.isin(zone, self._closed), self._homes[visits.person], zone)
         keys = _keys(visits, zone, self._homes, self._panel, self._moves)
-        # Nobody is in one slot twice, so there is no need to tell people apart.
-        self.accumulator.add(keys, np.zeros(len(keys), np.int64), np.ones(len(keys)))
+        self._pieces.append(_Entries(*np.unique(keys, return_counts=True)))
+
+    def subtotal(self) -> tuple[_Entries, Array]:
+        return _merged(self._pieces), self.zoning.keys
+
+    def merge(self, subtotal: tuple[_Entries, Array]) -> None:
+        entries, zone_keys = subtotal
+        self._pieces.append(entries._replace(keys=self.zoning.renumbered(entries.keys, 2, zone_keys)))
 
     def end_future(self) -> None:
-        share, self.accumulator = self.accumulator.share(), Accumulator()
-        self.futures.append((share.keys.copy(), share.amounts))
+        self.futures.append(_merged(self._pieces))
+        self._pieces = []
+
+
+def _merged(pieces: list[_Entries]) -> _Entries:
+    keys, people = map(np.concatenate, zip(*pieces, strict=True))
+    # A stable sort merges runs that are already in order.
+    order = np.argsort(keys, kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return _Entries(keys[order[firsts]], np.add.reduceat(people[order], firsts))
 
 
 def _keys(visits: Visits, zone: Array, homes: Array, panel: Panel, moves: bool) -> Array:

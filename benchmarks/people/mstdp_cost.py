@@ -16,7 +16,7 @@ import numpy as np
 from citycast import people, simulate
 from citycast.people.models.mstdp.network import Network
 from citycast.people.models.mstdp.settings import PRESETS
-from citycast.people.models.mstdp.windows import WEEK, Corpus
+from citycast.people.models.mstdp.windows import WEEK, DayCorpus
 
 
 def peak_gigabytes():
@@ -44,7 +44,7 @@ def main():
     arguments = parser.parse_args()
     timelines = people.timelines(simulate.city().pings)
     model, step = fitted_and_timed(timelines, arguments.preset, arguments.steps)
-    settings, epoch = model.settings, Corpus.of(timelines).epoch_steps(model.settings.batch_windows)
+    settings, epoch = model.settings, DayCorpus.of(timelines).epoch_steps(model.settings.batch_windows)
     weights = sum(parameter.numel() for parameter in model.fitted.network.parameters())
     print(f"{timelines}\n{arguments.preset}: {weights / 1e6:.1f} M weights. Times are processor seconds.")
     print(

@@ -19,7 +19,7 @@ from citycast.people.models.mstdp.model import RUN_DAYS
 from citycast.people.models.mstdp.network import Network
 from citycast.people.models.mstdp.rollout import PEOPLE_AT_ONCE, roll_out
 from citycast.people.models.mstdp.settings import PRESETS
-from citycast.people.models.mstdp.windows import WEEK, Corpus, latest_weeks
+from citycast.people.models.mstdp.windows import WEEK, DayCorpus, latest_weeks
 from citycast.people.scoring.evaluation import FITTED_SHARE
 from citycast.report.text import aligned
 from citycast.rng import day_keys
@@ -88,7 +88,7 @@ def main():
     model = people.load(arguments.model) if arguments.model else None
     settings = model.settings if model else PRESETS[arguments.preset]
     rows = [["per second", "fast", "plain", "ratio"]]
-    rows.append(training_row(settings, Corpus.of(past), arguments.steps, arguments.repeats))
+    rows.append(training_row(settings, DayCorpus.of(past), arguments.steps, arguments.repeats))
     if model:
         sample = past.take(past.seen_before(past.days)).at_most(PEOPLE_AT_ONCE)
         rows += forecast_rows(model.fitted, sample, arguments.repeats)

@@ -22,7 +22,7 @@ from citycast import people, simulate
 from citycast.learning.folders import DESCRIPTION_FILE
 from citycast.people.models import CATALOGUE, SIMPLE_RULES
 from citycast.people.models.mstdp.settings import ABLATIONS, PRESETS
-from citycast.people.models.mstdp.windows import Corpus
+from citycast.people.models.mstdp.windows import DayCorpus
 from citycast.people.scoring.evaluation import FITTED_SHARE, SAMPLES
 from citycast.report.text import aligned, people_scores
 
@@ -132,7 +132,7 @@ def main():
     timelines = read_timelines(arguments)
     training = timelines.before(int(timelines.covered_days * FITTED_SHARE))
     scored = timelines.at_most(arguments.scored_people or len(timelines.people))
-    run = {"records": Corpus.of(training).fingerprint, "minutes": arguments.minutes, "preset": arguments.preset}
+    run = {"records": DayCorpus.of(training).fingerprint, "minutes": arguments.minutes, "preset": arguments.preset}
     claim(arguments.keep, run)
     print(f"{timelines}\nEach model may train for {arguments.minutes:g} minutes of processor time.")
     print(f"{', '.join(BASELINES)} are reimplementations. Times are processor seconds.", flush=True)

@@ -1,13 +1,13 @@
 """Train the weights of `analog`, the default area model.
 
-    torchrun --nproc-per-node 2 training/flows/analog.py DATA -o first
-    torchrun --nproc-per-node 2 training/flows/analog.py DATA -o src/citycast/flows/models/analog/weights \\
+    torchrun --nproc-per-node 2 -m training.flows.analog DATA -o first
+    torchrun --nproc-per-node 2 -m training.flows.analog DATA -o src/citycast/flows/models/analog/weights \\
         --start-from first --steps 2000 --learning-rate 2.5e-4 --seed 1
     python -m training.flows.analog DATA -o trial --steps 4000 --leave-out chicago_rideshare beijing muenster
 
 DATA has a folder for each set named in analog_sources.py. With --leave-out, those cities are not trained on, and their
 errors are printed: that is how settings are chosen. Without it all are trained on, and the errors only track progress.
-Under torchrun, each process draws its own lessons, and they share their weights.
+Under torchrun, each process draws its own examples, and they share their weights.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from torch import distributed
 
 from citycast.flows.models.analog.inputs import past_days_in, stack
 from citycast.flows.models.analog.network import Network
-from citycast.flows.models.analog.training_data import Lesson, Source, loss
+from citycast.flows.models.analog.training_data import Example, TrainingCounts, loss
 from citycast.learning.folders import SavedModel
 from citycast.learning.loop import Plan, train
 from citycast.learning.weights import load_weights, weights_of
@@ -38,17 +38,17 @@ class Check:
     """Pinball loss and MAE on fixed windows of unaltered sets, from 28 days and from 12 steps."""
 
     def __init__(self, sets: list[RealSet], origins: int = 24) -> None:
-        self.cases: dict[str, list[Lesson]] = {}
+        self.cases: dict[str, list[Example]] = {}
         for real in sets:
             generator = np.random.default_rng(0)
-            source = Source.with_total(real.counts, real.first_day * 1440, real.calendar)
+            source = TrainingCounts.with_total(real.counts, real.first_day * 1440, real.calendar)
             day, steps = real.calendar.steps_a_day, real.counts.shape[2]
             whole = np.convolve(np.isfinite(source.counts[-1, 0]), np.ones(24), "same") == 24
             starts = generator.choice([s for s in np.flatnonzero(whole) if 14 * day < s < steps - 12], origins)
             for name, history in (("28 days", 28 * day), ("12 steps", 12))[: 1 + (day > 1)]:
                 days = past_days_in(history, real.calendar)
                 self.cases[f"{real.name} from {name}"] = [
-                    source.lesson(
+                    source.example(
                         generator.permutation(len(real.counts))[:64], int(start), np.arange(12), days, history
                     )
                     for start in starts
@@ -57,9 +57,9 @@ class Check:
     def scores(self, network: Network) -> dict[str, tuple[float, float, float]]:
         """Pinball loss, MAE and the coverage of the 80% interval."""
         scores = {}
-        for name, lessons in self.cases.items():
-            outputs = network(stack([lesson[0] for lesson in lessons], torch.device("cpu")))
-            truth = np.stack([lesson[1] for lesson in lessons])
+        for name, examples in self.cases.items():
+            outputs = network(stack([example.inputs for example in examples], torch.device("cpu")))
+            truth = np.stack([example.truth for example in examples])
             known = np.isfinite(truth)
             low, middle, high = (q.numpy()[known].clip(0).round() for q in (outputs.q10, outputs.q50, outputs.q90))
             truth = truth[known]

@@ -48,7 +48,7 @@ KINDS = {
 }
 REVERSED = {"leaving home": "coming home", "arriving at work": "leaving work"}
 REVERSED |= {back: there for there, back in REVERSED.items()}
-# The kinds that each sort of system draws on, and the chance that it closes at night.
+# The kinds that each sort of system draws on, and the probability that it closes at night.
 SYSTEMS = (
     (("leaving home", "leaving home", "arriving at work", "shopping", "terminal"), 0.85),
     (("office street", "office street", "shopping", "dining", "leisure", "nightlife"), 0.0),
@@ -70,7 +70,7 @@ def simulate(
     """Counts as area x feature x step, from midnight of `first_day` (days since 1970-01-01)."""
     per_day = 1440 // step_minutes
     hours = (np.arange(days * per_day) + 0.5) * step_minutes / 60
-    choices, closing_chance = SYSTEMS[generator.integers(len(SYSTEMS))]
+    choices, closing_probability = SYSTEMS[generator.integers(len(SYSTEMS))]
     kinds = generator.choice(choices, generator.integers(3, 7))
     days_off = _days_off(generator, first_day, days, holidays)
     shift, stretch = generator.normal(0, 0.45), generator.lognormal(0, 0.15)
@@ -78,13 +78,13 @@ def simulate(
     mix = generator.dirichlet(np.full(len(kinds), log_uniform(generator, 0.2, 2)), areas).astype(np.float32)
     restless = log_uniform(generator, 0.02, 0.22)
 
-    moods = np.exp(_wander(generator, len(kinds), hours, restless * 0.6))
+    drifts = np.exp(_wander(generator, len(kinds), hours, restless * 0.6))
     shapes = np.empty((features, len(kinds), len(hours)), np.float32)
     for feature in range(features):
         for k, kind in enumerate(kinds):
             bumps = KINDS[REVERSED.get(kind, kind) if feature == 1 else kind]
             later = shift + feature * generator.normal(0.2, 0.3)
-            shapes[feature, k] = _activity(generator, bumps, later, stretch, night, days_off, per_day) * moods[k]
+            shapes[feature, k] = _activity(generator, bumps, later, stretch, night, days_off, per_day) * drifts[k]
     rates = (mix @ shapes).transpose(1, 0, 2)
 
     apart = _wander(generator, areas * features, hours, restless * 0.4).reshape(rates.shape)
@@ -95,7 +95,7 @@ def simulate(
     sizes = typical * generator.lognormal(0, generator.uniform(0.5, 1.6), (areas, 1, 1))
     rates *= (sizes * generator.lognormal(0, 0.15, (areas, features, 1))).astype(np.float32)
     closed = np.zeros(len(hours), bool)
-    if per_day > 12 and generator.random() < closing_chance:
+    if per_day > 12 and generator.random() < closing_probability:
         opens, closes = generator.uniform(5, 6.5), generator.uniform(22.5, 24.8)
         since_opening = (hours - opens) % 24
         margin = np.minimum(since_opening, closes - opens - since_opening)

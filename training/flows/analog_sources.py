@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from citycast.flows.models.analog.calendar import Calendar
-from citycast.flows.models.analog.training_data import Source
+from citycast.flows.models.analog.training_data import TrainingCounts
 from training.flows import analog_variants as variants
 from training.flows.analog_simulated import simulate, simulate_steady
 
@@ -31,7 +31,7 @@ AREAS = 40
 
 @dataclass(frozen=True)
 class Need:
-    """What a batch of lessons asks of its cities."""
+    """What a batch of examples asks of its cities."""
 
     features: int
     daily: bool = False
@@ -75,7 +75,9 @@ def load(folder: Path) -> list[RealSet]:
     return found
 
 
-def draw_source(generator: np.random.Generator, sets: list[RealSet], need: Need, simulated_share: float) -> Source:
+def draw_source(
+    generator: np.random.Generator, sets: list[RealSet], need: Need, simulated_share: float
+) -> TrainingCounts:
     def suits(real: RealSet) -> bool:
         is_long_enough = real.days > 200 if need.daily else real.calendar.steps_a_day > 1
         return real.counts.shape[1] >= need.features and is_long_enough
@@ -88,7 +90,7 @@ def draw_source(generator: np.random.Generator, sets: list[RealSet], need: Need,
     variants.spoil(generator, counts, calendar.steps_a_day)
     if generator.random() < 0.25:
         calendar = replace(calendar, holidays=None)
-    return Source.with_total(counts, first_day * 1440, calendar)
+    return TrainingCounts.with_total(counts, first_day * 1440, calendar)
 
 
 def _simulated(generator: np.random.Generator, need: Need) -> tuple[np.ndarray, int, Calendar]:
@@ -139,7 +141,7 @@ def _holds_year_end(first_day: int, days: int) -> bool:
 
 
 def _drawn(generator: np.random.Generator, sets: list[RealSet]) -> RealSet:
-    # The sets with one feature can only be drawn for half of the lessons, and make up for it there.
+    # The sets with one feature can only be drawn for half of the examples, and make up for it there.
     weights = np.array([real.weight * (2 if real.counts.shape[1] == 1 else 1) for real in sets])
     return sets[generator.choice(len(sets), p=weights / weights.sum())]
 

@@ -14,10 +14,10 @@ from training.flows.analog_simulated import log_uniform, upsets
 
 
 def rescaled(generator: np.random.Generator, counts: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    """Whole counts at another rate. Lowered ones get back the chance that counts of their size have."""
+    """Whole counts at another rate. Lowered ones get back the noise that counts of their size have."""
     rate = counts * factor
-    chance = np.sqrt(rate * (1 - factor).clip(0)) * generator.standard_normal(counts.shape, np.float32)
-    return np.floor(rate + chance * (rate > 3) + generator.random(counts.shape, np.float32)).clip(0).astype(np.float32)
+    noise = np.sqrt(rate * (1 - factor).clip(0)) * generator.standard_normal(counts.shape, np.float32)
+    return np.floor(rate + noise * (rate > 3) + generator.random(counts.shape, np.float32)).clip(0).astype(np.float32)
 
 
 def mixed(generator: np.random.Generator, counts: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -54,7 +54,7 @@ def with_other_week(
 
 
 def with_upsets(generator: np.random.Generator, counts: np.ndarray, per_day: int) -> np.ndarray:
-    """Simulated weather, moods and events on top of the real ones."""
+    """Simulated weather, drifts and events on top of the real ones."""
     hours = (np.arange(counts.shape[2]) + 0.5) * 24 / per_day
     return rescaled(generator, counts, upsets(generator, *counts.shape[:2], hours, log_uniform(generator, 0.03, 0.2)))
 

@@ -15,7 +15,7 @@ import torch
 
 from citycast.cli.options import settings
 from citycast.flows.models.urbangpt.model import UrbanGPT
-from training.flows.urbangpt_sets import lessons
+from training.flows.urbangpt_sets import samplers
 
 STEPS = {"pretraining_steps": 7000, "tuning_steps": 140}
 
@@ -32,7 +32,7 @@ def main() -> None:
 
     steps = STEPS | ({"pretraining_steps": 0} if options.keep_encoder else {})
     model = UrbanGPT(pretrained=options.keep_encoder, **steps | settings(options.option))
-    model.learn(*lessons(options.data))
+    model.learn(*samplers(options.data))
     model.save(options.output, half=True)
     print(f"Saved {options.output} after {time.process_time() / 60:.1f} minutes of processor time")
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from citycast import flows
-from citycast.flows.models.urbangpt.training_data import Lessons
+from citycast.flows.models.urbangpt.training_data import WindowSampler
 
 HELD_OUT_ZONES = [str(zone) for zone in range(81, 161)]
 """New York's taxi zones, as in the paper. The sets on grids overlap them, and are not used."""
@@ -58,7 +58,7 @@ def is_held_out(counts: flows.Counts) -> np.ndarray:
     return counts.areas["area"].is_in(HELD_OUT_ZONES).to_numpy()
 
 
-def lessons(data: Path) -> tuple[Lessons, Lessons]:
+def samplers(data: Path) -> tuple[WindowSampler, WindowSampler]:
     """For training; and for validation, the month after it in New York, and Chicago's ride-hailing."""
     generator = np.random.default_rng(0)
     training, validation = [], []
@@ -77,7 +77,7 @@ def lessons(data: Path) -> tuple[Lessons, Lessons]:
     rides = read(data / "chicago_rideshare")
     rides = rides.between(rides.steps - 365 * 24, rides.steps)
     validation += [rides, _thinned(rides, generator)]
-    return Lessons(*zip(*training, strict=True)), Lessons(validation, first_origin=12)
+    return WindowSampler(*zip(*training, strict=True)), WindowSampler(validation, first_origin=12)
 
 
 def _thinned(counts: flows.Counts, generator: np.random.Generator) -> flows.Counts:

@@ -18,9 +18,9 @@ from citycast.places.encoder.model import Model, load
 from citycast.places.geoparsing import geolm
 from citycast.places.geoparsing.corpus import Corpus, read_corpus
 from citycast.places.geoparsing.gazetteers import open_gazetteer
-from citycast.places.geoparsing.generated import Writer
+from citycast.places.geoparsing.generated import TextGenerator
 from citycast.places.geoparsing.lookup import joined
-from citycast.places.geoparsing.ranker_training import generated_lessons, lessons_of, train_ranker
+from citycast.places.geoparsing.ranker_training import generated_passages, labelled_passages, train_ranker
 from citycast.places.geoparsing.tagging import find_spans
 
 BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
@@ -38,7 +38,7 @@ def corpora(folder: Path) -> tuple[Corpus, Corpus, Corpus]:
     return lgl, news, read_corpus(leads["text"], leads)
 
 
-def with_tagger(model: Model, lgl: Corpus, news: Corpus, writer: Writer) -> Model:
+def with_tagger(model: Model, lgl: Corpus, news: Corpus, writer: TextGenerator) -> Model:
     """GeoWebNews comes last, since the tagger follows its rules: unlike LGL, it marks buildings and campuses too."""
     generator = np.random.default_rng(0)
     generated = writer.corpus([writer.namesakes(generator, 1)[0] for _ in range(300)], generator)
@@ -49,15 +49,15 @@ def with_tagger(model: Model, lgl: Corpus, news: Corpus, writer: Writer) -> Mode
     return geolm.tune_tagger(model, news, checks, Plan(max_steps=10_000, learning_rate=4e-4, seed=2), epochs=1.5)
 
 
-def with_ranker(model: Model, news: Corpus, leads: Corpus, writer: Writer) -> Model:
+def with_ranker(model: Model, news: Corpus, leads: Corpus, writer: TextGenerator) -> Model:
     """The tagger marks the other names of Wikipedia's openings, so those are model-labelled."""
-    lessons, checks = generated_lessons(writer), []
-    for others, found in ((True, lessons), (False, checks)):
-        found += lessons_of(news.every(HELD_OUT, others=others), writer.gazetteer)
+    examples, checks = generated_passages(writer), []
+    for others, found in ((True, examples), (False, checks)):
+        found += labelled_passages(news.every(HELD_OUT, others=others), writer.gazetteer)
         part = leads.every(HELD_OUT, others=others)
         context = list(map(joined, part.spans(), find_spans([text[:700] for text in part.texts], model)))
-        found += lessons_of(part, writer.gazetteer, context, weight=0.5)
-    return train_ranker(model, lessons, checks)
+        found += labelled_passages(part, writer.gazetteer, context, weight=0.5)
+    return train_ranker(model, examples, checks)
 
 
 def main() -> None:
@@ -76,7 +76,7 @@ def main() -> None:
     start = Model("geolm", {"backbone": BACKBONE, "offsets": True, "tagger_backbone": TAGGER_BACKBONE})
     model = load(options.output) if options.output.exists() and options.stages != STAGES else start
     if "tagger" in options.stages:
-        model = with_tagger(model.with_part("tagger", {}).with_part("tags", {}), lgl, news, Writer(gazetteer))
+        model = with_tagger(model.with_part("tagger", {}).with_part("tags", {}), lgl, news, TextGenerator(gazetteer))
         model.save(options.output)
     if "encoder" in options.stages:
         plan = Plan(max_steps=options.steps, learning_rate=1e-3, validate_every=75)
@@ -84,7 +84,7 @@ def main() -> None:
         model = geolm.pretrain(model.with_part("encoder", {}), *parts, gazetteer, plan)
         model.save(options.output)
     if "ranker" in options.stages:
-        model = with_ranker(model, lgl + news, leads, Writer(gazetteer))
+        model = with_ranker(model, lgl + news, leads, TextGenerator(gazetteer))
         model.save(options.output)
 
 

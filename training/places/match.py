@@ -21,7 +21,7 @@ from citycast.learning.loop import Plan, train
 from citycast.messages import log
 from citycast.places.matching import ranker
 from citycast.places.matching.blocking import candidates
-from citycast.places.matching.features import Evidence, rivalry
+from citycast.places.matching.features import PairFeatures, rivalry
 from citycast.places.matching.linking import cosines, doubtful
 from citycast.places.matching.pool import Pool
 from citycast.places.reading.places import read_places
@@ -38,7 +38,7 @@ COSINE_PAIRS = 2000
 @dataclass
 class Case:
     tables: tuple
-    evidence: Evidence
+    features: PairFeatures
     pairs: np.ndarray
     is_same: np.ndarray
 
@@ -58,7 +58,7 @@ def cases(folder, count):
             # Some worlds show the unlike neighbours that only `top_k` brings up.
             pairs = candidates(pool, MAX_DISTANCE_M, at_least=int(len(pool.rows) < 400))
             same = [source["place"].to_numpy()[rows] for source, rows in zip(sources, pool.rows[pairs].T, strict=True)]
-            yield Case(tables, Evidence(pool, MAX_DISTANCE_M), pairs, same[0] == same[1])
+            yield Case(tables, PairFeatures(pool, MAX_DISTANCE_M), pairs, same[0] == same[1])
 
 
 def fitted(stage, inputs, offsets, is_same, steps):
@@ -86,13 +86,13 @@ def fitted(stage, inputs, offsets, is_same, steps):
 
 
 def networks(worlds, steps):
-    inputs = [case.evidence(case.pairs) for case in worlds]
+    inputs = [case.features(case.pairs) for case in worlds]
     weights = fitted("alone", inputs, [np.zeros(len(c.pairs)) for c in worlds], [c.is_same for c in worlds], steps)
     second = []
     for case, (both, each) in zip(worlds, inputs, strict=True):
         logits = ranker.forward(weights, "alone", both, each)
         kept = logits > ranker.HOPELESS
-        rivals = rivalry(case.evidence.pool, case.pairs[kept], logits[kept])
+        rivals = rivalry(case.features.pool, case.pairs[kept], logits[kept])
         second.append(
             (ranker.beside_rivals((both[kept], each[kept]), logits[kept], rivals), logits[kept], case.is_same[kept])
         )
@@ -103,9 +103,9 @@ def cosine_weights(weights, worlds):
     """The slope that best corrects the doubtful pairs, and their mean cosine."""
     rows = []
     for case in worlds:
-        logits = ranker.judged(weights, case.evidence, case.pairs)
+        logits = ranker.judged(weights, case.features, case.pairs)
         asked = doubtful(logits, 100)
-        alike = cosines(case.tables, case.evidence.pool.rows[case.pairs[asked]], None, neighbours=0)
+        alike = cosines(case.tables, case.features.pool.rows[case.pairs[asked]], None, neighbours=0)
         rows += zip(logits[asked], alike, case.is_same[asked], strict=True)
         if len(rows) > COSINE_PAIRS:
             break

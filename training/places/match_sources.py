@@ -52,45 +52,45 @@ def in_han(word):
     return "".join(chr(0x4E00 + (code >> shift) % 1500) for shift in (0, 10, 20)[: 2 + (len(word) > 6)])
 
 
-class Source:
-    def __init__(self, world: World, chance: random.Random, is_crowd: bool):
-        self.world, self.chance = world, chance
+class SimulatedSource:
+    def __init__(self, world: World, rng: random.Random, is_crowd: bool):
+        self.world, self.rng = world, rng
         self.town = world.stock[len(world.stock) // 2]
-        self.coverage = chance.choice((chance.uniform(0.15, 0.7), chance.uniform(0.5, 1)))
+        self.coverage = rng.choice((rng.uniform(0.15, 0.7), rng.uniform(0.5, 1)))
         # Sources differ most in whether they list parts of places at all, however well they cover the rest.
-        self.derived_coverage = chance.uniform(0.15, 0.8)
-        self.sloppiness = chance.uniform(0.3, 1.4) if is_crowd else chance.uniform(0, 0.5)
-        self.error_m = 5 * 10 ** chance.random() if is_crowd else chance.uniform(1, 10)
-        self.strays = 0.14 * chance.random() ** 1.5 if is_crowd else 0.002
-        self.repeats = chance.uniform(0.001, 0.1 if is_crowd else 0.04)
-        self.addressed = chance.choice((0, chance.random(), chance.uniform(0.3, 0.9)))
-        self.postcoded = self.addressed * chance.choice((0, chance.random(), 1))
-        self.address_form = chance.choice(("{n} {street}", "{n} {street}", "{street} {n}", "{n}, {street}, {town}"))
+        self.derived_coverage = rng.uniform(0.15, 0.8)
+        self.sloppiness = rng.uniform(0.3, 1.4) if is_crowd else rng.uniform(0, 0.5)
+        self.error_m = 5 * 10 ** rng.random() if is_crowd else rng.uniform(1, 10)
+        self.strays = 0.14 * rng.random() ** 1.5 if is_crowd else 0.002
+        self.repeats = rng.uniform(0.001, 0.1 if is_crowd else 0.04)
+        self.addressed = rng.choice((0, rng.random(), rng.uniform(0.3, 0.9)))
+        self.postcoded = self.addressed * rng.choice((0, rng.random(), 1))
+        self.address_form = rng.choice(("{n} {street}", "{n} {street}", "{street} {n}", "{n}, {street}, {town}"))
 
     def happens(self, rate):
-        return self.chance.random() < rate * self.sloppiness
+        return self.rng.random() < rate * self.sloppiness
 
     def table(self):
         rows = []
         for number, place in enumerate(self.world.places):
-            if self.chance.random() < (self.derived_coverage if place.is_derived else self.coverage):
-                entries = 1 + int(math.log(1 - self.chance.random(), self.repeats))
+            if self.rng.random() < (self.derived_coverage if place.is_derived else self.coverage):
+                entries = 1 + int(math.log(1 - self.rng.random(), self.repeats))
                 for _ in range(entries):
                     rows.append((number, self.name(place), *self.position(place, entries), *self.address(place)))
-        self.chance.shuffle(rows)
+        self.rng.shuffle(rows)
         schema = {"place": int, "name": str, "lat": float, "lon": float, "address": str, "postcode": str}
         return pl.DataFrame(rows, schema, orient="row")
 
     def position(self, place, entries):
-        metres = (self.error_m + place.size_m * self.chance.random()) * self.chance.lognormvariate(0, 0.8)
+        metres = (self.error_m + place.size_m * self.rng.random()) * self.rng.lognormvariate(0, 0.8)
         # A second entry far from the first cannot be told from a branch, and branches must stay apart.
-        if entries == 1 and self.chance.random() < self.strays:
-            metres = 60 * 30 ** self.chance.random() ** 1.5
-        at = (place.at + metres * np.exp(2j * np.pi * self.chance.random())) / METRES_PER_DEGREE
+        if entries == 1 and self.rng.random() < self.strays:
+            metres = 60 * 30 ** self.rng.random() ** 1.5
+        at = (place.at + metres * np.exp(2j * np.pi * self.rng.random())) / METRES_PER_DEGREE
         return at.imag, 30 + at.real
 
     def name(self, place):
-        name, pick = place.name, self.chance.choice
+        name, pick = place.name, self.rng.choice
         if self.happens(0.04 if place.is_derived else 0.3):
             name = DROPPABLE.sub("", name, count=pick((1, 1, 2))).strip(" &-,") or name
         if self.happens(0.2 if place.tag in TRADES else 0.01 if place.is_derived else 0.06):
@@ -110,8 +110,8 @@ class Source:
             name = pick(("{} {}", "{} {}", "{} @ {}", "{} ({})", "{} - {}", "{}, {}", "{} at {}")).format(name, where)
         if self.happens(0.07):
             own = "".join(map(in_han, name.split())), "".join(word[0] for word in name.split())
-            alias = " ".join(self.chance.choices(self.world.stock, k=2))
-            other = pick((*own, pick(SLOGANS), alias, f"NS{self.chance.randrange(30)}"))
+            alias = " ".join(self.rng.choices(self.world.stock, k=2))
+            other = pick((*own, pick(SLOGANS), alias, f"NS{self.rng.randrange(30)}"))
             name = pick(("{} ({})", "{} ({})", "{} | {}", "{} {}" if not other.isascii() else "{} - {}")).format(
                 name, other
             )
@@ -124,7 +124,7 @@ class Source:
         return text
 
     def reworded(self, parts):
-        way, index = self.chance.random(), self.chance.randrange(len(parts))
+        way, index = self.rng.random(), self.rng.randrange(len(parts))
         is_word = parts[index].isalpha() and len(parts[index]) > 1
         if way < 0.2 and len(parts) > 1:
             parts[index : index + 2] = ["".join(parts[index : index + 2])]
@@ -137,13 +137,11 @@ class Source:
         elif way < 0.66 and len(parts) > 2 and all(map(str.isalpha, parts)):
             parts[: max(index, 3)] = ["".join(part[0] for part in parts[: max(index, 3)] if part[0].isupper()) or "A"]
         elif way < 0.82:
-            parts.insert(
-                self.chance.choice((0, index + 1, len(parts), len(parts))), self.chance.choice(self.world.stock)
-            )
+            parts.insert(self.rng.choice((0, index + 1, len(parts), len(parts))), self.rng.choice(self.world.stock))
         elif way < 0.94 and re.fullmatch("Restaurant|Cafe|Bar|Grill|Pub|Kitchen|Pizza|Coffee|Bistro", parts[-1]):
-            parts[-1] = self.chance.choice(EATERY)
+            parts[-1] = self.rng.choice(EATERY)
         elif way < 0.94 and re.fullmatch("Cent(er|re)|Club|House|Store|Shop|Mall|Plaza|Complex|Building", parts[-1]):
-            parts[-1] = self.chance.choice(words("Centre, Club, House, Store, Shop, Complex, Building"))
+            parts[-1] = self.rng.choice(words("Centre, Club, House, Store, Shop, Complex, Building"))
         elif is_word:
             parts[index] += "'s"
         return " ".join(parts)
@@ -152,21 +150,21 @@ class Source:
         spots = [found.start() + 1 for found in re.finditer(r"(?=[a-z]{3})", text)]
         if not spots:
             return text
-        at = self.chance.choice(spots)
-        slips = ("", text[at] * 2, self.chance.choice("aeiouhnsy"), text[at] + self.chance.choice("aeh "))
+        at = self.rng.choice(spots)
+        slips = ("", text[at] * 2, self.rng.choice("aeiouhnsy"), text[at] + self.rng.choice("aeh "))
         swapped = text[:at] + text[at + 1] + text[at] + text[at + 2 :]
-        return self.chance.choice([swapped, *(text[:at] + slip + text[at + 1 :] for slip in slips)])
+        return self.rng.choice([swapped, *(text[:at] + slip + text[at + 1 :] for slip in slips)])
 
     def address(self, place):
         # People give a side street, the next door, or the building's name.
         at = self.world.near(place, 10, 150 + 3 * place.size_m) if self.happens(0.18) else place.at
-        known = self.chance.random()
+        known = self.rng.random()
         street, number = self.world.street(at), self.world.number(at)
         address = self.address_form.format(n=number, street=street, town=self.town)
         if self.happens(0.5):
             host = place.host or self.world.area(at)
             forms = [street, street, host, f"{address} #0{number % 7}-{number}", f"{number}-{number + 2} {street}"]
-            address = self.chance.choice([*forms, f"{host}, {address}", f"Unit {number % 9}, {address}", place.name])
+            address = self.rng.choice([*forms, f"{host}, {address}", f"Unit {number % 9}, {address}", place.name])
         address = self.shortened(address) if self.happens(0.7) else address
         postcode = self.world.postcode(at)[: 3 if self.happens(0.08) else 6]
         return address if known < self.addressed else None, postcode if known < self.postcoded else None
@@ -174,21 +172,21 @@ class Source:
 
 def two_sources(region: pl.DataFrame, size: int, seed: int):
     """Two tables of the `size` places nearest a random one. Rows with the same `place` are the true pairs."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     lat, lon = region["lat"].to_numpy(), region["lon"].to_numpy()
-    middle = chance.randrange(len(region))
+    middle = rng.randrange(len(region))
     at = ((lon - lon[middle]) * np.cos(np.radians(lat[middle])) + 1j * (lat - lat[middle])) * METRES_PER_DEGREE
-    chosen = np.argsort(np.abs(at))[: size * chance.choice((1, 1, 3))].tolist()
-    chosen = chance.sample(chosen, min(size, len(chosen)))
+    chosen = np.argsort(np.abs(at))[: size * rng.choice((1, 1, 3))].tolist()
+    chosen = rng.sample(chosen, min(size, len(chosen)))
     # Suburbs are drawn together, to be as crowded as the cities where matching is hard.
-    at = at[chosen] * chance.uniform(0.3, 1) ** (np.abs(at[chosen]).max() > 150 * size**0.5)
-    at = at * chance.choice((1, 1, 1, 1, 4, 20))
+    at = at[chosen] * rng.uniform(0.3, 1) ** (np.abs(at[chosen]).max() > 150 * size**0.5)
+    at = at * rng.choice((1, 1, 1, 1, 4, 20))
     rows = region[chosen]
-    world = World(rows["name"].to_list(), at.tolist(), rows["tag"].fill_null("").to_list(), chance)
-    tables = [Source(world, chance, is_crowd).table() for is_crowd in (chance.random() < 0.15, True)]
-    if chance.random() < 0.25:
+    world = World(rows["name"].to_list(), at.tolist(), rows["tag"].fill_null("").to_list(), rng)
+    tables = [SimulatedSource(world, rng, is_crowd).table() for is_crowd in (rng.random() < 0.15, True)]
+    if rng.random() < 0.25:
         tables = _shortlists(*tables)
-    language, texts = chance.random(), pl.col("name", "address")
+    language, texts = rng.random(), pl.col("name", "address")
     if language < 0.12:
         # As in a language whose common words the lexicon lacks.
         cipher = dict(zip("aeioubcdfghklmnprtvw", "eiouacdfghklmnprtvwb", strict=True))

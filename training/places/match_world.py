@@ -51,18 +51,18 @@ class Place:
 
 
 class World:
-    def __init__(self, names, positions, tags, chance: random.Random):
-        self.chance = chance
+    def __init__(self, names, positions, tags, rng: random.Random):
+        self.rng = rng
         self.stock = sorted({word for name in names for word in re.findall(r"\b[A-Z][a-z]{3,}\b", name)} | {"Alder"})
-        self.salt, self.postcode_m = chance.random(), chance.choice(POSTCODE_CELLS_M)
+        self.salt, self.postcode_m = rng.random(), rng.choice(POSTCODE_CELLS_M)
         real = [Place(*row, size_m=self._size(row[0])) for row in zip(names, positions, tags, strict=True)]
         self.places, self.real = list(real), real
         rates = {self._parts: 0.2, self._tenants: 0.08, self._locals: 0.14, self._series: 0.07, self._branches: 0.12}
         for family, most in (rates | {self._alike: 0.3, self._twins: 0.16, self._next_door: 0.6}).items():
-            for _ in range(round(len(real) * chance.uniform(0, most) + chance.random() * 0.7)):
-                self.places += family(chance.choice(real))
+            for _ in range(round(len(real) * rng.uniform(0, most) + rng.random() * 0.7)):
+                self.places += family(rng.choice(real))
         # A short table cannot show which names are chains', so any of its names may have a branch.
-        for place in real[: int(SHORT_TABLE * chance.random())] if len(real) <= SHORT_TABLE else ():
+        for place in real[: int(SHORT_TABLE * rng.random())] if len(real) <= SHORT_TABLE else ():
             self.places.append(replace(place, at=self.near(place, 80, 2000)))
         self.places = _without_repeats(self.places)
 
@@ -89,44 +89,44 @@ class World:
         return f"{self._of_cell(at, 2500, 2500).randrange(100, 1000)}{fine:03}"
 
     def near(self, place, low_m, high_m):
-        metres = low_m * (high_m / low_m) ** self.chance.random()
-        if high_m >= 2000 and self.chance.random() < 0.4:
+        metres = low_m * (high_m / low_m) ** self.rng.random()
+        if high_m >= 2000 and self.rng.random() < 0.4:
             # Unrelated places are spread over the ground, and so are mostly far.
-            metres = max(high_m * self.chance.random() ** 0.5, low_m)
-        return place.at + metres * np.exp(2j * np.pi * self.chance.random())
+            metres = max(high_m * self.rng.random() ** 0.5, low_m)
+        return place.at + metres * np.exp(2j * np.pi * self.rng.random())
 
     def _within(self, inner, host):
-        form = self.chance.choice(("{0} @ {1}", "{0}, {1}", "{1} {0}", "{1} {0}", "{0} ({1})", "{0} {1}", "{1} - {0}"))
+        form = self.rng.choice(("{0} @ {1}", "{0}, {1}", "{1} {0}", "{1} {0}", "{0} ({1})", "{0} {1}", "{1} - {0}"))
         return Place(
-            form.format(inner, host.name), self.near(host, 8, self.chance.choice((150, 150, 2000))), is_derived=True
+            form.format(inner, host.name), self.near(host, 8, self.rng.choice((150, 150, 2000))), is_derived=True
         )
 
     def _parts(self, host):
-        if self.chance.random() < 0.15:
-            return [Place(self.chance.choice(BESIDE).format(host.name), self.near(host, 15, 600), is_derived=True)]
-        if self.chance.random() < 0.25:
-            return [self._within(self.chance.choice(self.real).name.split()[0], host)]
-        if self.chance.random() < 0.3:
-            return [self._within(self.chance.choice(words("Cafe, Shop, Bar, Restaurant, Car Park")), host)]
-        return [self._within(part, host) for part in self.chance.sample(PARTS, self.chance.randint(1, 2))]
+        if self.rng.random() < 0.15:
+            return [Place(self.rng.choice(BESIDE).format(host.name), self.near(host, 15, 600), is_derived=True)]
+        if self.rng.random() < 0.25:
+            return [self._within(self.rng.choice(self.real).name.split()[0], host)]
+        if self.rng.random() < 0.3:
+            return [self._within(self.rng.choice(words("Cafe, Shop, Bar, Restaurant, Car Park")), host)]
+        return [self._within(part, host) for part in self.rng.sample(PARTS, self.rng.randint(1, 2))]
 
     def _tenants(self, place):
         """A mall, and shops that a source may name after it."""
-        ending = self.chance.choice(words("Mall, Plaza, Centre, Square, Point, City, Junction, Station, Terminal"))
-        first = self.area(place.at) if self.chance.random() < 0.5 else self.chance.choice(self.stock)
+        ending = self.rng.choice(words("Mall, Plaza, Centre, Square, Point, City, Junction, Station, Terminal"))
+        first = self.area(place.at) if self.rng.random() < 0.5 else self.rng.choice(self.stock)
         mall = Place(f"{first} {ending}", self.near(place, 50, 500), size_m=30)
-        own = [Place(" ".join(self.chance.choices(self.stock, k=count)), 0, "cafe") for count in (1, 2, 2)]
-        shops = self.chance.sample([*own, self._brand(), self._brand()], self.chance.randint(1, 5))
+        own = [Place(" ".join(self.rng.choices(self.stock, k=count)), 0, "cafe") for count in (1, 2, 2)]
+        shops = self.rng.sample([*own, self._brand(), self._brand()], self.rng.randint(1, 5))
         return [mall, *(replace(shop, at=self.near(mall, 8, 90), host=mall.name, size_m=0) for shop in shops)]
 
     def _locals(self, place):
-        area = self.area(place.at) if self.chance.random() < 0.7 else self.street(place.at)
-        names = [f"{area} {kind}" for kind in self.chance.sample(LOCAL_KINDS, self.chance.choice((2, 2, 3, 6)))]
-        names += [area] * (self.chance.random() < 0.3)
+        area = self.area(place.at) if self.rng.random() < 0.7 else self.street(place.at)
+        names = [f"{area} {kind}" for kind in self.rng.sample(LOCAL_KINDS, self.rng.choice((2, 2, 3, 6)))]
+        names += [area] * (self.rng.random() < 0.3)
         return [
             Place(
                 name,
-                self.near(place, 15, self.chance.choice((300, 900, 2000))),
+                self.near(place, 15, self.rng.choice((300, 900, 2000))),
                 size_m=self._size(name),
                 is_derived=True,
             )
@@ -134,9 +134,9 @@ class World:
         ]
 
     def _series(self, place):
-        form, first = self.chance.choice(SERIES), self.chance.choice((1, self.chance.randrange(10, 900)))
-        count = self.chance.randint(2, 5)
-        numbers = self.chance.choice(
+        form, first = self.rng.choice(SERIES), self.rng.choice((1, self.rng.randrange(10, 900)))
+        count = self.rng.randint(2, 5)
+        numbers = self.rng.choice(
             [range(first, first + count)] * 3 + ["ABCDE"[:count], [f"{first}{end}" for end in ("", *"ABC")]]
         )
         about = {"street": self.street(place.at), "area": self.area(place.at)}
@@ -145,46 +145,46 @@ class World:
 
     def _brand(self):
         """A few chains are large, and many small."""
-        return self.real[int(len(self.real) / 12 * self.chance.random() ** 3)]
+        return self.real[int(len(self.real) / 12 * self.rng.random() ** 3)]
 
     def _branches(self, place):
-        brand = self._brand() if self.chance.random() < 0.8 else Place(self.chance.choice(NAMELESS), 0)
+        brand = self._brand() if self.rng.random() < 0.8 else Place(self.rng.choice(NAMELESS), 0)
         return [
-            replace(brand, at=self.near(place, 80, self.chance.choice((500, 2000))), size_m=0)
-            for _ in range(self.chance.randint(1, 4))
+            replace(brand, at=self.near(place, 80, self.rng.choice((500, 2000))), size_m=0)
+            for _ in range(self.rng.randint(1, 4))
         ]
 
     def _alike(self, place):
         """A name with one word swapped, added or a letter or two off."""
         parts = place.name.split()
-        index, way = self.chance.randrange(len(parts)), self.chance.random()
+        index, way = self.rng.randrange(len(parts)), self.rng.random()
         if way < 0.55:
-            parts[index] = self.chance.choice(self.stock)
+            parts[index] = self.rng.choice(self.stock)
         elif way < 0.75:
             parts.insert(
-                self.chance.choice((0, index)), self.chance.choice([*words("New, Old, Upper, North"), *self.stock[:9]])
+                self.rng.choice((0, index)), self.rng.choice([*words("New, Old, Upper, North"), *self.stock[:9]])
             )
         else:
             letters = list(parts[index])
             for _ in range(1 + len(letters) // 6):
-                letters[self.chance.randrange(len(letters))] = self.chance.choice("aeioulnrst")
+                letters[self.rng.randrange(len(letters))] = self.rng.choice("aeioulnrst")
             parts[index] = "".join(letters)
         return [Place(" ".join(parts), self.near(place, 12 if way < 0.55 else 60, 2000), place.tag, is_derived=True)]
 
     def _next_door(self, place):
         """Another name altogether, or another of the same trade, nearer than two sources' points need be."""
-        own = self.chance.choices(self.stock, k=self.chance.choice((1, 1, 2)))
+        own = self.rng.choices(self.stock, k=self.rng.choice((1, 1, 2)))
         *start, last = place.name.split()
-        ending = self.chance.choice(([], [self.chance.choice(LOCAL_KINDS)], [last] * bool(start), [last] * bool(start)))
-        parts = [start[0], *own] if start and self.chance.random() < 0.2 else [*own, *ending]
+        ending = self.rng.choice(([], [self.rng.choice(LOCAL_KINDS)], [last] * bool(start), [last] * bool(start)))
+        parts = [start[0], *own] if start and self.rng.random() < 0.2 else [*own, *ending]
         return [Place(" ".join(parts), self.near(place, 3, 80), place.tag, is_derived=True)]
 
     def _twins(self, place):
         """The same name for another thing, or for another trade."""
-        if self.chance.random() < 0.12:
+        if self.rng.random() < 0.12:
             return [replace(place, at=self.near(place, 250, 2000))]
-        stem = " ".join(place.name.split()[: self.chance.randint(1, 2)])
-        return [Place(f"{stem} {self.chance.choice(LOCAL_KINDS)}", self.near(place, 20, 2000), is_derived=True)]
+        stem = " ".join(place.name.split()[: self.rng.randint(1, 2)])
+        return [Place(f"{stem} {self.rng.choice(LOCAL_KINDS)}", self.near(place, 20, 2000), is_derived=True)]
 
 
 def _without_repeats(places):

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from citycast import InputError, flows
-from citycast.flows.models.urbangpt.intervals import USUAL_MARGINS, distribution
+from citycast.flows.models.urbangpt.intervals import DEFAULT_MARGINS, distribution
 from citycast.flows.models.urbangpt.training_data import VALIDATION_SHARE
 from citycast.flows.models.urbangpt.windows import STEPS, Series, Truth, Windows, forecast_loss
 from citycast.learning.device import one_core
@@ -82,7 +82,7 @@ class Baseline(ABC):
     def predict(self, past, horizon):
         if horizon > STEPS:
             raise InputError(f"{self.name} forecasts at most {STEPS} steps; shorten the horizon of {horizon}.")
-        found = distribution(*self._outputs(_windows(past, np.array([past.steps]))), USUAL_MARGINS)
+        found = distribution(*self._outputs(_windows(past, np.array([past.steps]))), DEFAULT_MARGINS)
         mean, _, middle, _, p_any = found.reshape(5, *past.values.shape[:2], STEPS)[..., :horizon]
         return flows.Prediction(mean, q50=middle.round() if past.is_whole else middle, p_any=p_any)
 

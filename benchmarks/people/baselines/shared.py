@@ -16,7 +16,7 @@ from citycast.learning.weights import load_weights, weights_of
 from citycast.people.models.mstdp.chains import ABSENT
 from citycast.people.models.mstdp.rollout import choose
 from citycast.people.models.mstdp.vocabulary import Vocabulary
-from citycast.people.models.mstdp.windows import WEEK, Corpus, latest_weeks
+from citycast.people.models.mstdp.windows import WEEK, DayCorpus, latest_weeks
 from citycast.rng import day_keys
 from citycast.space.grid import Grid
 
@@ -80,7 +80,7 @@ class Baseline:
         return {}
 
     def fit(self, timelines, max_minutes):
-        corpus = Corpus.of(timelines)
+        corpus = DayCorpus.of(timelines)
         self.vocabulary, self.slots = corpus.vocabulary, timelines.slots
         self.users = np.unique(timelines.keys[corpus.is_target[:, : corpus.training_days].any(1)])
         self._build(self.facts(corpus))

@@ -3,10 +3,11 @@
 import json
 import math
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -66,14 +67,24 @@ class Optimiser(Protocol):
     def step(self, learning_rate: float) -> None: ...
 
 
-class _AdamW:
+class AdamW:
     """PyTorch's own update, without its optimiser class, which takes seconds to import a compiler that is not used."""
 
-    def __init__(self, parameters: list[torch.nn.Parameter], weight_decay: float) -> None:
-        self.parameters, self.weight_decay = parameters, weight_decay
+    def __init__(
+        self,
+        parameters: list[torch.nn.Parameter],
+        weight_decay: float,
+        *,
+        rate_shares: Sequence[float] | None = None,
+        fused: bool = True,
+    ) -> None:
+        """`rate_shares` holds each parameter's share of the learning rate. The `fused` update rounds differently."""
+        self.parameters, self.rate_shares = parameters, rate_shares or [1.0] * len(parameters)
+        self.settings: dict[str, Any] = {"weight_decay": weight_decay, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+        self.settings |= {"fused": fused or None, "amsgrad": False, "maximize": False}
         self.states = [
             {
-                "step": torch.zeros((), device=p.device),
+                "step": torch.zeros((), device=p.device if fused else "cpu"),
                 "exp_avg": torch.zeros_like(p),
                 "exp_avg_sq": torch.zeros_like(p),
             }
@@ -82,14 +93,13 @@ class _AdamW:
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
-        used = [
-            (parameter, parameter.grad, state["exp_avg"], state["exp_avg_sq"], state["step"])
-            for parameter, state in zip(self.parameters, self.states, strict=True)
-            if parameter.grad is not None
-        ]
-        parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
-        rates = {"lr": learning_rate, "weight_decay": self.weight_decay, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
-        adamw(parameters, gradients, means, squares, [], steps, fused=True, amsgrad=False, maximize=False, **rates)  # type: ignore[arg-type]
+        groups = defaultdict(list)
+        for parameter, state, share in zip(self.parameters, self.states, self.rate_shares, strict=True):
+            if parameter.grad is not None:
+                groups[share].append((parameter, parameter.grad, state["exp_avg"], state["exp_avg_sq"], state["step"]))
+        for share, group in groups.items():
+            parameters, gradients, means, squares, steps = map(list, zip(*group, strict=True))
+            adamw(parameters, gradients, means, squares, [], steps, lr=learning_rate * share, **self.settings)
 
 
 def train(
@@ -97,7 +107,7 @@ def train(
     batch_loss: Callable[[np.random.Generator], torch.Tensor],
     validation_loss: Callable[[], float],
     plan: Plan,
-    make_optimiser: Callable[[list[torch.nn.Parameter], float], Optimiser] = _AdamW,
+    make_optimiser: Callable[[list[torch.nn.Parameter], float], Optimiser] = AdamW,
 ) -> Outcome:
     """Train, by default with AdamW, and leave the network in eval mode with the weights that validated best.
 

@@ -12,8 +12,13 @@ from citycast.places.geoparsing import geolm
 from citycast.places.geoparsing.corpus import Corpus, read_corpus
 from citycast.places.geoparsing.gazetteer import Gazetteer
 from citycast.places.geoparsing.gazetteers import GazetteerChoice, open_gazetteer
-from citycast.places.geoparsing.generated import Writer
-from citycast.places.geoparsing.ranker_training import GENERATED_TEXTS, generated_lessons, lessons_of, train_ranker
+from citycast.places.geoparsing.generated import TextGenerator
+from citycast.places.geoparsing.ranker_training import (
+    GENERATED_TEXTS,
+    generated_passages,
+    labelled_passages,
+    train_ranker,
+)
 from citycast.places.reading.places import read_places
 from citycast.tables.sources import Source
 
@@ -73,9 +78,9 @@ def _fit_geolm(model: Model, corpus: Corpus, gazetteer: Gazetteer, plan: Plan) -
     model = geolm.pretrain(model, training, checks, gazetteer, _with_share(plan, 0.5))
     tagging = replace(_with_share(plan, 0.5), learning_rate=5e-4)
     model = geolm.tune_tagger(model, training, checks, tagging, epochs=TAGGING_EPOCHS)
-    generated = generated_lessons(Writer(gazetteer), min(GENERATED_TEXTS, 5 * len(corpus.texts)))
-    lessons = lessons_of(training, gazetteer) + generated
-    return train_ranker(model, lessons, lessons_of(checks, gazetteer), plan.max_steps)
+    generated = generated_passages(TextGenerator(gazetteer), min(GENERATED_TEXTS, 5 * len(corpus.texts)))
+    examples = labelled_passages(training, gazetteer) + generated
+    return train_ranker(model, examples, labelled_passages(checks, gazetteer), plan.max_steps)
 
 
 def _with_share(plan: Plan, share: float) -> Plan:

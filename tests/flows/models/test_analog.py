@@ -133,7 +133,7 @@ def test_row_order_and_chunks_of_steps_change_nothing(monkeypatch):
 @pytest.fixture
 def brief_tuning(monkeypatch):
     monkeypatch.setattr(tuning, "MOST_STEPS", 25)
-    monkeypatch.setattr(tuning, "VALIDATION_LESSONS", 16)
+    monkeypatch.setattr(tuning, "VALIDATION_EXAMPLES", 16)
 
 
 def test_tuning_that_helps_is_kept_and_leaves_the_shipped_weights_alone(brief_tuning, tmp_path):

@@ -46,7 +46,7 @@ def test_means_equal_weighted_means_of_the_other_days(seed, days):
 
 
 @given(SEEDS, st.integers(1, 20))
-def test_surprises_equal_plain_slices(seed, steps):
+def test_residuals_equal_plain_slices(seed, steps):
     roots, expected = np.random.default_rng(seed).uniform(0.5, 9, (2, steps))
     found = np.empty((residuals.SPANS, steps))
     residuals.measure(roots, expected, 2, found)
@@ -59,7 +59,7 @@ def test_surprises_equal_plain_slices(seed, steps):
 def regressed(counts, ahead=range(12), calendar=None):
     history = np.concatenate([counts, city_total(counts := np.asarray(counts, "f4"))], dtype="f4")
     found = features.regress(history, 1440 * 20_000, np.array(ahead), calendar or Calendar(60))
-    return features.Findings(*(part.reshape(*history.shape[:2], *part.shape[1:]) for part in found))
+    return features.RegressionFeatures(*(part.reshape(*history.shape[:2], *part.shape[1:]) for part in found))
 
 
 def drawn(log_rates):
@@ -67,8 +67,8 @@ def drawn(log_rates):
     return np.random.default_rng(0).poisson(400 * shape * np.exp(log_rates))
 
 
-def moods(*shape, lasting):
-    """Log rates whose last step is a surprise of 0.3."""
+def drifts(*shape, lasting):
+    """Log rates whose last step is a residual of 0.3."""
     values = np.random.default_rng(1).normal(0, 0.1, (*shape, DAYS * DAY))
     for t in range(1, DAYS * DAY):
         values[..., t] += lasting * values[..., t - 1]
@@ -76,25 +76,25 @@ def moods(*shape, lasting):
     return values
 
 
-def test_the_usual_count_is_the_true_rate():
+def test_the_seasonal_count_is_the_true_rate():
     found = regressed(drawn(np.zeros((3, 1, 1))), range(DAY))
-    assert found.usual[0, 0] == pytest.approx(400 * (1.5 + np.sin(np.arange(DAY) * 2 * np.pi / DAY)), rel=0.05)
+    assert found.expected[0, 0] == pytest.approx(400 * (1.5 + np.sin(np.arange(DAY) * 2 * np.pi / DAY)), rel=0.05)
 
 
-def test_a_surprise_is_carried_as_far_as_earlier_ones_lasted():
-    lasting, fleeting = (regressed(drawn(moods(6, 1, lasting=share))).hints[:6, 0, :, :SOURCES] for share in (0.8, 0))
+def test_a_residual_is_carried_as_far_as_earlier_ones_lasted():
+    lasting, fleeting = (regressed(drawn(drifts(6, 1, lasting=share))).hints[:6, 0, :, :SOURCES] for share in (0.8, 0))
     assert lasting[:, 0].sum(-1).mean() > 0.15 > 0.07 > abs(lasting[:, 11].sum(-1).mean())
     assert abs(fleeting[:, 0].sum(-1).mean()) < 0.04
 
 
 def test_departures_foretell_the_arrivals_that_follow_them():
-    leaving = moods(8, 1, lasting=0)
+    leaving = drifts(8, 1, lasting=0)
     hints = regressed(drawn(np.concatenate([leaving, np.roll(leaving, 1, -1)], 1))).hints[:8, 1, 0].mean(0)
     assert hints[SIBLING] > 0.1 > abs(hints[OWN])
 
 
 def test_a_quiet_area_learns_from_the_one_that_moves_with_it():
-    log_rates = moods(12, 1, lasting=0.9)
+    log_rates = drifts(12, 1, lasting=0.9)
     log_rates[2:, :, -1] = 0
     log_rates[1, :, -3:] = 0.6
     log_rates[0] = log_rates[1] - 4
@@ -117,4 +117,4 @@ def test_any_history_gives_finite_findings_that_ignore_the_other_steps_asked_for
     few, many = (regressed(counts, ahead, Calendar(1440 // day)) for ahead in ([2], range(40)))
     assert all(np.isfinite(part).all() for part in many)
     assert not any(part[0, 0].any() for part in many)
-    assert few.usual[:, :, 0] == pytest.approx(many.usual[:, :, 2], rel=1e-3, abs=1e-3)
+    assert few.expected[:, :, 0] == pytest.approx(many.expected[:, :, 2], rel=1e-3, abs=1e-3)

@@ -15,7 +15,7 @@ from citycast.learning.loop import Plan
 from citycast.places.geoparsing import geoparsing, tagging
 from citycast.places.geoparsing.corpus import read_corpus, read_texts
 from citycast.places.geoparsing.gazetteers import open_gazetteer
-from citycast.places.geoparsing.generated import Writer
+from citycast.places.geoparsing.generated import TextGenerator
 from citycast.places.geoparsing.geolm import TEMPERATURE, contrastive_loss, tune_tagger
 from citycast.places.geoparsing.scores import link_scores, span_scores
 from tests.places import tiny
@@ -32,7 +32,7 @@ def linked(*texts, **options):
 
 def generated(count, seed):
     generator = np.random.default_rng(seed)
-    return Writer(GAZETTEER).corpus(generator.choice(np.flatnonzero(GAZETTEER["kind"] > 3), count), generator)
+    return TextGenerator(GAZETTEER).corpus(generator.choice(np.flatnonzero(GAZETTEER["kind"] > 3), count), generator)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,7 @@ def test_cosine_ranking_ignores_population():
 def test_a_fitted_model_finds_and_links_names_in_new_texts(fitted):
     corpus = generated(40, 1)
     scores = places.evaluate(corpus.texts, truth=corpus.mentions, gazetteer=GAZETTEER, model=fitted)
-    values = {(metric, label): value for metric, label, value, _ in scores.rows()}
+    values = {(metric, label): value for metric, label, value, *_ in scores.rows()}
     assert values["F1", "entity"] > 0.6
     assert values["exact id", "all"] > 0.85
 

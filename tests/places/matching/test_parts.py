@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from citycast import simulate
 from citycast.places.matching import alignment, blocking, ranker
-from citycast.places.matching.features import NO_RIVAL, Evidence, rivalry
+from citycast.places.matching.features import NO_RIVAL, PairFeatures, rivalry
 from citycast.places.matching.pool import Pool
 from citycast.places.matching.scores import match_scores, ranking_scores
 from citycast.places.matching.tokens import words_of
@@ -59,7 +59,7 @@ def test_rivals_are_those_of_a_plain_search(pool):
 
 def test_working_in_parts_changes_nothing(pool, monkeypatch):
     def logits():
-        return ranker.judged(ranker.shipped(), Evidence(pool, 2000), blocking.candidates(pool, 2000))
+        return ranker.judged(ranker.shipped(), PairFeatures(pool, 2000), blocking.candidates(pool, 2000))
 
     whole = logits()
     monkeypatch.setattr(ranker, "PAIRS_AT_ONCE", 700)
@@ -74,7 +74,9 @@ def test_any_text_gives_finite_evidence(texts):
         pl.DataFrame({"name": ["A", *texts], "lat": 1.0, "lon": 2.0}).with_columns(address="name", zip="name")
     )
     pool = Pool.of(table, table)
-    assert all(np.isfinite(part).all() for part in Evidence(pool, 2000)(blocking.candidates(pool, 2000, at_least=5)))
+    assert all(
+        np.isfinite(part).all() for part in PairFeatures(pool, 2000)(blocking.candidates(pool, 2000, at_least=5))
+    )
 
 
 def test_no_answer_and_ties_count_against_a_ranking():

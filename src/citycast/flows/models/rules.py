@@ -24,6 +24,9 @@ class Rule(ABC):
     is_ready = True
     areas_are_independent = True
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(a simple rule, ready to forecast)"
+
     @abstractmethod
     def point(self, values: Array, steps_a_day: int, horizon: int) -> Array:
         """[..., step ahead] from [..., step]; NaN where nothing was ever observed."""
@@ -52,10 +55,10 @@ class Rule(ABC):
                 errors.append(np.sqrt(values[..., origin : origin + horizon]) - np.sqrt(guess))
         width = _quantile(np.abs(np.concatenate(errors, -1)), 0.8)[..., None]
         low, high = (np.sqrt(point) - width).clip(0) ** 2, (np.sqrt(point) + width) ** 2
-        return point, np.minimum(low, point), point, np.maximum(high, point), self._chance(values, point)
+        return point, np.minimum(low, point), point, np.maximum(high, point), self._p_any(values, point)
 
-    def _chance(self, values: Array, point: Array) -> Array:
-        """Of at least one event, if they came independently."""
+    def _p_any(self, values: Array, point: Array) -> Array:
+        """The probability of at least one event, if they came independently."""
         return np.asarray(-np.expm1(-point))
 
 
@@ -102,7 +105,7 @@ class HistoricalRate(Rule):
     def predict(self, past: Counts, horizon: int) -> Prediction:
         return super().predict(past.between(past.steps - DAYS_OF_RATE * past.clock.steps_a_day, past.steps), horizon)
 
-    def _chance(self, values: Array, point: Array) -> Array:
+    def _p_any(self, values: Array, point: Array) -> Array:
         return np.broadcast_to(_mean(np.sign(values)), point.shape)
 
 

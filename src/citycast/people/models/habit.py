@@ -51,7 +51,7 @@ def _commonest_cells(
 def _commonest(
     numbers: Array, observed: Array, off: Array, kind: int, begin: int, stop: int, counts: Array
 ) -> tuple[int, float]:
-    """Over days of `kind` (-1 for all) and slots from `begin` to `stop`; the share leaves room for one surprise."""
+    """Over days of `kind` (-1 for all) and slots from `begin` to `stop`; the share leaves room for one exception."""
     counts[:] = 0
     best, total = -1, 0
     for day in range(len(numbers)):

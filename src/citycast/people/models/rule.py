@@ -17,6 +17,9 @@ class Rule:
     name: ClassVar[str]
     is_ready = True
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(a simple rule, ready to forecast)"
+
     def fit(self, timelines: Timelines, max_minutes: float | None) -> None:
         """A rule reads all it needs from the past that it is given."""
 

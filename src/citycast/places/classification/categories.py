@@ -1,11 +1,11 @@
 """Learning a table's own categories from the rows that have one.
 
-Four witnesses score each category: the name's letters, its vector, the tags that the model reads in it, and the types
-of the nearest places. Their weights are fitted on names that the witnesses had not seen, which also calibrates them.
+Four learners score each category: the name's letters, its vector, the tags that the model reads in it, and the types
+of the nearest places. Their weights are fitted on names that the learners had not seen, which also calibrates them.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,14 +27,27 @@ MOST_SCORES = 3_000_000
 """Examples times categories, which is what fitting costs."""
 NEAREST = 10
 NEAR_M = (30, 300)
-USUAL_WEIGHTS = np.array([1.5, 1.5, 0.6, 0.3, 0.2, 0])
+PRIOR_WEIGHTS = np.array([1.5, 1.5, 0.6, 0.3, 0.2, 0])
 ROWS_AT_A_TIME = 20_000
 BRANCHES_AGAINST_MODEL = 3
-"""One labelled place of the very same name outweighs the witnesses this many times."""
+"""One labelled place of the very same name outweighs the learners this many times."""
 
 
-class _Witnesses:
-    def __init__(self, letters: Any, meanings: Array, tags: Array, truth: Array, tag_prior: Array) -> None:
+class _Features(NamedTuple):
+    letters: Any
+    """A sparse matrix of the names' runs of letters."""
+    meanings: Array
+    tags: Array
+    nearby: Array
+    """[place, category, reach]: the labelled neighbours."""
+
+    def of_rows(self, rows: Array) -> "_Features":
+        return _Features(*(part[rows] for part in self))
+
+
+class _Learners:
+    def __init__(self, known: _Features, truth: Array, tag_prior: Array) -> None:
+        letters, meanings, tags, _ = known
         self.count, self.present = tag_prior.shape[1], np.unique(truth)
         svm = from_extra("sklearn.svm", "text").LinearSVC
         self.machines = [
@@ -48,15 +61,16 @@ class _Witnesses:
         of_tags = (tags**2).T @ np.eye(self.count, dtype=np.float32)[truth] + tag_prior + 0.3 * np.exp(self.log_shares)
         self.category_of_tag = of_tags / of_tags.sum(1, keepdims=True)
 
-    def scores(self, letters: Any, meanings: Array, tags: Array, nearby: Array) -> Array:
-        """[place, category, witness]. `nearby` is [place, category, reach], the labelled neighbours."""
+    def scores(self, places: _Features) -> Array:
+        """[place, category, learner]"""
+        letters, meanings, tags, nearby = places
         margins = np.full((2, len(tags), self.count), -1.0)
         for margin, machine, features in zip(margins, self.machines, (letters, meanings), strict=False):
             found = machine.decision_function(features)
             margin[:, self.present] = found if found.ndim == 2 else np.column_stack([-found, found])
-        surprise = np.log1p(nearby / np.exp(self.log_shares)[:, None] / 2).transpose(2, 0, 1)
+        lifts = np.log1p(nearby / np.exp(self.log_shares)[:, None] / 2).transpose(2, 0, 1)
         by_tags = np.log(tags @ self.category_of_tag + 1e-4)
-        return np.stack([*margins, by_tags, *surprise, np.broadcast_to(self.log_shares, by_tags.shape)], -1)
+        return np.stack([*margins, by_tags, *lifts, np.broadcast_to(self.log_shares, by_tags.shape)], -1)
 
 
 def own_probabilities(
@@ -73,10 +87,10 @@ def own_probabilities(
     found = vectors(places, examples, model, neighbours=neighbours)
     centre = found.mean(0)
 
-    def described(rows: Array, own: Array) -> tuple[Any, Array, Array, Array]:
+    def described(rows: Array, own: Array) -> _Features:
         tags = label_probabilities(model, own) if model.part("typing") else np.ones((len(rows), 1), np.float32)
         meanings = (own - centre) / (np.linalg.norm(own - centre, axis=1, keepdims=True) + 1e-9)
-        return (
+        return _Features(
             letters.transform(places.name.gather(rows)),
             meanings,
             tags,
@@ -86,25 +100,25 @@ def own_probabilities(
     features, truth = described(examples, found), types[examples]
     tag_prior = 2.0 * (np.array(model.settings.get("classes") or [None])[:, None] == np.array(categories, object))
 
-    def witnesses(chosen: Array) -> _Witnesses:
-        return _Witnesses(*(part[chosen] for part in features[:3]), truth[chosen], tag_prior)  # type: ignore[call-arg]
+    def learners(chosen: Array) -> _Learners:
+        return _Learners(features.of_rows(chosen), truth[chosen], tag_prior)
 
     folds = np.unique(around.name_ids[examples], return_inverse=True)[1] % FOLDS
-    unseen = np.zeros((len(examples), len(categories), len(USUAL_WEIGHTS)))
+    unseen = np.zeros((len(examples), len(categories), len(PRIOR_WEIGHTS)))
     for fold in (fold for fold in np.unique(folds) if (folds != fold).any()):
-        unseen[folds == fold] = witnesses(folds != fold).scores(*(part[folds == fold] for part in features))
-    weights, final = best_blend(unseen, truth, USUAL_WEIGHTS), witnesses(folds >= 0)
+        unseen[folds == fold] = learners(folds != fold).scores(features.of_rows(folds == fold))
+    weights, final = best_blend(unseen, truth, PRIOR_WEIGHTS), learners(folds >= 0)
 
     shape = around.name_ids.max() + 1, len(categories)
     by_name = sparse.csr_array((np.ones(len(known)), (around.name_ids[known], types[known])), shape)
     own = vectors(places, wanted, model, neighbours=neighbours)
-    chances = np.empty((len(wanted), len(categories)), np.float32)
+    probabilities = np.empty((len(wanted), len(categories)), np.float32)
     for first in range(0, len(wanted), step := min(ROWS_AT_A_TIME, MOST_SCORES // len(categories))):
         rows, part = wanted[first : first + step], slice(first, first + step)
-        votes = softmax(final.scores(*described(rows, own[part])) @ weights, 1)
+        votes = softmax(final.scores(described(rows, own[part])) @ weights, 1)
         votes += BRANCHES_AGAINST_MODEL * by_name[around.name_ids[rows]].toarray()
-        chances[part] = votes / votes.sum(1, keepdims=True)
-    return chances
+        probabilities[part] = votes / votes.sum(1, keepdims=True)
+    return probabilities
 
 
 def _examples(places: Places, known: Array, categories: int) -> Array:

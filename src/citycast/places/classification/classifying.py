@@ -28,20 +28,27 @@ def classify(
     neighbours: int = NEIGHBOURS,
     columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
-    """The same rows in the same order, with `type` filled in, its `probability`, and `flag`.
+    """Fill in the missing types of places.
+
+    Returns the same rows in the same order, with `type` filled in, its `probability`, and a `flag` on rows that lack a
+    name or a position. A given type stays as it is, and has no probability. A row without a name gets no type.
 
     Where some rows have a type, the others get one of those. Where none has, or all that have use the model's own
     classes and are too few to learn from, they get the model's classes; a place that is none of them, such as a shoe
-    shop, then has a low probability. A given type stays as it is, and has no probability. A row without a name gets
-    no type. `neighbours` is how many of them the encoder reads beside each name.
+    shop, then has a low probability.
+
+    - `table`: A file or table of places, with names and, where known, positions and types.
+    - `model`: `"spabert"` (the default), a saved folder, a backbone or a `Model`.
+    - `neighbours`: How many of the nearest places the encoder reads beside each name, up to 50.
+    - `columns`: The table's columns by role, such as `{"type": "Category"}`, where they are not recognised.
     """
     chosen = resolve(model)
     places = read_places(table, columns=columns)
     wanted = np.flatnonzero(places.type.is_null() & places.name.is_not_null())
-    categories, chances = probabilities(places, wanted, chosen, neighbours)
-    filled = places.type.clone().scatter(wanted, pl.Series(categories, dtype=pl.String).gather(chances.argmax(1)))
+    categories, shares = probabilities(places, wanted, chosen, neighbours)
+    filled = places.type.clone().scatter(wanted, pl.Series(categories, dtype=pl.String).gather(shares.argmax(1)))
     probability = np.full(len(places), np.nan)
-    probability[wanted] = chances.max(1).round(4)
+    probability[wanted] = shares.max(1).round(4)
     log.info("Filled in the type of %s", counted(len(wanted), "place"))
     if places.columns.get("type") == "type" and not places.rows["type"].dtype.is_nested():
         filled = places.rows["type"].cast(pl.String).zip_with(places.type.is_not_null(), filled)

@@ -26,9 +26,15 @@ def embed(
     neighbours: int = NEIGHBOURS,
     columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
-    """The same rows, with `embedding` and `flag`.
+    """Give each place a vector, made from its name and those of the places around it.
 
-    A row without a name has a null embedding; one without coordinates is embedded by its name alone.
+    Returns the same rows in the same order, with `embedding`, and a `flag` on rows that lack a name or a position. A
+    row without a name has a null embedding; one without a position is embedded by its name alone.
+
+    - `table`: A file or table of places, with names and positions.
+    - `model`: `"spabert"` (the default), `"geolm"`, a saved folder, a backbone or a `Model`.
+    - `neighbours`: How many of the nearest places the encoder reads beside each name, up to 50.
+    - `columns`: The table's columns by role, such as `{"name": "Title"}`, where they are not recognised.
     """
     chosen = resolve(model)
     places = read_places(table, columns=columns)

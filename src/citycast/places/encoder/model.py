@@ -26,14 +26,23 @@ _SETTINGS_OF_PARTS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """An array's name begins with its part: `encoder`, and any of `typing`, `tagger`, `tags` and `ranker`."""
+    """A model of places, as `places.fit` and `places.load` give it. Pass it to the other functions as `model`.
+
+    It names a pretrained language model, its backbone, and holds the small parts that were trained on top of that.
+    """
 
     name: str
     settings: Mapping[str, Any]
     """`backbone`; `offsets`, false to hide where neighbours lie; and what each part needs."""
-    arrays: Mapping[str, Array] = field(default_factory=dict, repr=False)
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    """An array's name begins with its part: `encoder`, and any of `typing`, `tagger`, `tags` and `ranker`."""
+
+    def __repr__(self) -> str:
+        parts = ", ".join(sorted({key.split(".")[0] for key in self.arrays}))
+        state = f"trained parts: {parts}" if parts else "untrained"
+        return f"Model({self.name} on {self.settings['backbone']}; {state})"
 
     @classmethod
     def untrained(cls, backbone: str | Path, *, name: str = "spabert", offsets: bool = True) -> Self:
@@ -59,7 +68,7 @@ class Model:
         return Encoder(self.settings["backbone"], self.part("encoder"), rank=RANK, offsets=self.settings["offsets"])
 
     def save(self, folder: str | Path) -> None:
-        """In float16. The backbone is named with its revision, and not copied."""
+        """Write the trained parts to `folder`, in float16. The backbone is named with its revision, not copied."""
         halves = {key: value.astype(np.float16) for key, value in self.arrays.items()}
         SavedModel("places", self.name, self._pinned_settings(), halves).write(folder)
 
@@ -76,6 +85,7 @@ ModelChoice: TypeAlias = str | Path | Model | None
 
 
 def load(folder: str | Path) -> Model:
+    """Open the model that `Model.save` or `citycast places fit` wrote to `folder`. Nothing in it is run as code."""
     return load_saved(folder, "places", NAMES, _restored)
 
 

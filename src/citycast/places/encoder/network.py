@@ -25,7 +25,7 @@ LENGTH_STEP = 4
 WIDEST_IN_FLOAT32 = 128
 
 
-class Batch(NamedTuple):
+class PaddedPieces(NamedTuple):
     """`Pieces`, padded, as [sequence, piece]."""
 
     ids: Tensor
@@ -95,7 +95,7 @@ class Encoder(nn.Module):
         self.training = mode
         return self
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: PaddedPieces) -> Tensor:
         """The last layer, as [sequence, piece, width]."""
         words = self.backbone.get_input_embeddings()(batch.ids)
         places = self.spatial_weight * spatial_embedding(batch.offsets, words.shape[-1])
@@ -107,7 +107,7 @@ class Encoder(nn.Module):
             ).last_hidden_state
         return hidden.float()
 
-    def pooled(self, batch: Batch) -> Tensor:
+    def pooled(self, batch: PaddedPieces) -> Tensor:
         """The mean over the pieces of each pivot or mention."""
         chosen = (batch.entities == 0)[..., None]
         return torch.sum(self(batch) * chosen, 1) / chosen.sum(1).clamp(min=1)
@@ -118,10 +118,10 @@ class Encoder(nn.Module):
         parts = [part for part in np.split(order, [3 * len(order) // 4]) if len(part)]
         return torch.cat([self.pooled(self.batch([sequences[i] for i in part])) for part in parts])[np.argsort(order)]
 
-    def batch(self, sequences: Sequence[Pieces]) -> Batch:
-        return Batch.of(sequences, self.device)
+    def batch(self, sequences: Sequence[Pieces]) -> PaddedPieces:
+        return PaddedPieces.of(sequences, self.device)
 
-    def run(self, sequences: Sequence[Pieces], read: Callable[[Batch], Tensor], doing: str) -> list[Array]:
+    def run(self, sequences: Sequence[Pieces], read: Callable[[PaddedPieces], Tensor], doing: str) -> list[Array]:
         """What `read` gives for each sequence. Its padding depends on its own length alone, and not on its company."""
         lengths = [_padded(len(pieces.ids)) for pieces in sequences]
         batches: list[list[int]] = []

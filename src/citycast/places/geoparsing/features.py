@@ -1,4 +1,4 @@
-"""What speaks for each candidate of a name: the entry itself, the words around the name, and the text's other names."""
+"""The features of a name's candidates: the entry itself, the words around the name, and the text's other names."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,15 @@ NAMES_A_PASSAGE = 40
 NEAR_M = (20_000, 80_000, 300_000)
 REACH = 60
 """Characters on each side of a name that are searched for cues."""
+
+# How one candidate may relate to another: it lies in the other, which is a region; both lie in one region; it is a
+# region that holds the other; they are within each of `NEAR_M`.
+IN_COUNTRY, IN_ADMIN1, IN_ADMIN2, SAME_COUNTRY, SAME_ADMIN1, SAME_ADMIN2, HOLDS, VERY_NEAR, NEAR, IN_REACH = range(10)
+_RULED_OUT_COLUMN = 0
+_PENALTY_OF = {Match.ALTERNATE: 3, Match.BARE: 3, Match.TRIMMED: 2, Match.STEM: 2, Match.PART: 6}
+_MATCH_PENALTIES = np.array([_PENALTY_OF.get(match, 0) for match in Match])
+_CUES_OF_KIND = 3
+"""The first cues say whether a name is a region's or a town's, so they are also given signed by the entry's kind."""
 
 _QUALIFIES = re.compile(r"\s*[,(]\s*(?:in )?|\s+in\s+(?:the )?")
 _LIST = re.compile(r", [^,.;]+,? (?:and|or) [A-Z]")
@@ -65,23 +74,23 @@ class Passage:
 
     def first_guess(self) -> Array:
         """Logits by size and spelling alone, from which the names start to inform each other."""
-        penalties = np.array([0, 0, 3, 3, 0, 2, 2, 6])[self.matches]
+        penalties = _MATCH_PENALTIES[self.matches]
         return np.asarray(0.6 * np.log(self.gazetteer["population"][self.rows] + 300) - 2 - penalties)
 
-    def features(self, chances: Array) -> Array:
+    def features(self, probabilities: Array) -> Array:
         """[candidate, feature], given how likely every candidate is so far."""
         is_same_entry = self.rows[:, None] == self.rows
         others, owner = self.name_of[:, None] != np.arange(len(self.names)), self._owner
-        support = ((self._relations * chances) @ owner) * self._counts
-        agreed = ((is_same_entry * chances) @ owner * others).max(1)
+        support = ((self._relations * probabilities) @ owner) * self._counts
+        agreed = ((is_same_entry * probabilities) @ owner * others).max(1)
         columns = [support.max(2).T, np.log1p(support.sum(2)).T, agreed[:, None], self._fixed]
-        columns.append(support[3].sum(1, keepdims=True) / self._counts.sum(1, keepdims=True).clip(1))
+        columns.append(support[SAME_COUNTRY].sum(1, keepdims=True) / self._counts.sum(1, keepdims=True).clip(1))
         return np.concatenate(columns, 1, dtype=np.float32)
 
     @property
     def is_ruled_out(self) -> Array:
         """[candidate]: a qualifier contradicts it."""
-        return np.asarray(self._fixed[:, 0] > 0)
+        return np.asarray(self._fixed[:, _RULED_OUT_COLUMN] > 0)
 
     @cached_property
     def _owner(self) -> Array:
@@ -89,13 +98,13 @@ class Passage:
 
     @cached_property
     def _counts(self) -> Array:
-        """[candidate, name]: a phrase is no witness for itself."""
+        """[candidate, name]: a phrase lends no support to itself."""
         _, phrases = np.unique([name.phrase.lower() for name in self.names], return_inverse=True)
         return np.asarray(phrases[self.name_of, None] != phrases, np.float32)
 
     @cached_property
     def _relations(self) -> Array:
-        """[relation, a, b]: a lies in the region b (3 levels); they share one (3); a holds b; they are near (3)."""
+        """[relation, a, b], from `IN_COUNTRY` to `IN_REACH`."""
         entries, rows = self.gazetteer, self.rows
         kind, distinct = entries["kind"][rows], rows[:, None] != rows
         shared = [(codes := entries[level][rows])[:, None] == np.where(codes > 0, codes, 1) for level in LEVELS]
@@ -103,9 +112,9 @@ class Passage:
         points = in_space(entries["x"][rows], entries["y"][rows], True)
         squares = 2 * (np.sum(points**2, 1) - points @ points.T)
         is_local = distinct & (kind > Kind.ADMIN1) & (kind[:, None] > Kind.COUNTRY)
-        # A town and its county of the same name are one witness, and not two.
+        # A town and its county of the same name count once, and not twice.
         near = [is_local & (squares < metres**2) for metres in NEAR_M]
-        holds = (inside[1] | inside[2]).T
+        holds = (inside[IN_ADMIN1] | inside[IN_ADMIN2]).T
         return np.array([*inside, *(same & distinct for same in shared), holds, *near], np.float32)
 
     @cached_property
@@ -114,7 +123,7 @@ class Passage:
         kind, size = entries["kind"][self.rows], np.log1p(entries["population"][self.rows])
         counts = np.diff(self.edges)
         possible = np.maximum.reduceat(self._relations, starts, 2) * self._counts
-        within = possible[:3].max(0)
+        within = possible[[IN_COUNTRY, IN_ADMIN1, IN_ADMIN2]].max(0)
         is_region = np.minimum.reduceat(kind, starts) <= Kind.ADMIN2
         phrases = np.array([name.phrase for name in self.names], object)
         qualifiers = np.array([name.qualifier for name in self.names], object)
@@ -126,29 +135,33 @@ class Passage:
         is_state = np.isin(kind[starts], (Kind.COUNTRY, Kind.ADMIN1)) & (self.matches[starts] != Match.PART)
         is_listed = np.array([any(_LIST.match(self.text, end) for _, end in name.spans) for name in self.names])
         is_ruled_out = (qualified_by & is_state).any(1) & (fits == 0) & (kind > Kind.ADMIN1) & ~is_listed[name_of]
+        is_related = possible[[IN_ADMIN1, IN_ADMIN2, SAME_ADMIN1, NEAR]].max(0).max(1)
+        named = {
+            "is_ruled_out": 3 * is_ruled_out,
+            "population": size / 5 - 2,
+            "is_unpeopled": size == 0,
+            "population_beside_largest": (size - np.maximum.reduceat(size, starts)[name_of]) / 4,
+            "is_first_guess": guess == np.maximum.reduceat(guess, starts)[name_of],
+            "namesakes": np.log(counts)[name_of] / 2,
+            "is_spelled_alike": np.array(entries.text("name", self.rows), object) == phrases[name_of],
+            "some_namesake_has_this_name": np.minimum.reduceat(self.matches, starts)[name_of] == Match.OWN,
+            "some_namesake_is_related": np.maximum.reduceat(is_related, starts)[name_of],
+            "other_names": np.log1p(self._counts.sum(1)) / 2,
+            "in_qualifier": fits,
+            "in_qualifying_subdivision": (possible[[IN_ADMIN1, IN_ADMIN2]].max(0) * qualified_by).max(1),
+            "outside_qualifying_region": (qualified_by & is_region).any(1) - fits,
+            "namesake_fits_better": np.maximum.reduceat(fits, starts)[name_of] - fits,
+            "near_qualifier": (possible[NEAR] * qualified_by).max(1),
+            "holds_what_it_qualifies": (possible[HOLDS] * qualifying).max(1),
+            "is_qualifying_region": qualifying.any(1) & (kind <= Kind.ADMIN2),
+        }
         columns = [
-            3 * is_ruled_out,
-            size / 5 - 2,
-            size == 0,
-            (size - np.maximum.reduceat(size, starts)[name_of]) / 4,
-            guess == np.maximum.reduceat(guess, starts)[name_of],
-            np.log(counts)[name_of] / 2,
-            np.array(entries.text("name", self.rows), object) == phrases[name_of],
-            np.minimum.reduceat(self.matches, starts)[name_of] == Match.OWN,
-            np.maximum.reduceat(possible[[1, 2, 4, 8]].max(0).max(1), starts)[name_of],
-            np.log1p(self._counts.sum(1)) / 2,
-            fits,
-            (possible[1:3].max(0) * qualified_by).max(1),
-            (qualified_by & is_region).any(1) - fits,
-            np.maximum.reduceat(fits, starts)[name_of] - fits,
-            (possible[8] * qualified_by).max(1),
-            (possible[6] * qualifying).max(1),
-            qualifying.any(1) & (kind <= Kind.ADMIN2),
+            *named.values(),
             *np.log1p(possible @ (1 / (1 + np.log(counts)))),
             *(kind == np.arange(len(Kind))[:, None]),
             *(self.matches == np.arange(len(Match))[:, None]),
             *cues.T,
-            *(cues[:, :3].T * np.where(kind <= Kind.ADMIN2, 1, -1)),
+            *(cues[:, :_CUES_OF_KIND].T * np.where(kind <= Kind.ADMIN2, 1, -1)),
         ]
         return np.column_stack(columns).astype(np.float32)
 

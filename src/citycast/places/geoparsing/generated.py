@@ -40,7 +40,7 @@ NEAREST = 8
 MOST_SAMPLED_KEYS = 4_000_000
 
 
-class Writer:
+class TextGenerator:
     def __init__(self, gazetteer: Gazetteer) -> None:
         self.gazetteer = gazetteer
         keys = pl.DataFrame(gazetteer.keys.slice(0, MOST_SAMPLED_KEYS)).filter(match=int(Match.OWN))

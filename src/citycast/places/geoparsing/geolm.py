@@ -22,7 +22,7 @@ from citycast.places.encoder.sequences import Pieces, Speller
 from citycast.places.geoparsing import tagging
 from citycast.places.geoparsing.corpus import Corpus
 from citycast.places.geoparsing.gazetteer import Gazetteer
-from citycast.places.geoparsing.generated import Writer
+from citycast.places.geoparsing.generated import TextGenerator
 from citycast.places.geoparsing.similarity import Mention, in_prose, on_map
 
 TEMPERATURE = 0.05
@@ -44,7 +44,7 @@ def contrastive_loss(prose: Tensor, places: Tensor) -> Tensor:
 class Pairs:
     """Batches of mentions and their entries, in which every entry has namesakes beside it."""
 
-    def __init__(self, corpus: Corpus, gazetteer: Gazetteer, writer: Writer) -> None:
+    def __init__(self, corpus: Corpus, gazetteer: Gazetteer, writer: TextGenerator) -> None:
         self.gazetteer, self.writer, self.texts = gazetteer, writer, corpus.texts
         linked = corpus.mentions.with_columns(row=gazetteer.rows_of(corpus.mentions["geonameid"]))
         by_entry = linked.filter(pl.col("row") >= 0).group_by("row", maintain_order=True)
@@ -68,7 +68,7 @@ class Pairs:
 
 @same_first_weights()
 def pretrain(model: Model, corpus: Corpus, checks: Corpus, gazetteer: Gazetteer, plan: Plan) -> Model:
-    encoder, writer = model.encoder_to_train(), Writer(gazetteer)
+    encoder, writer = model.encoder_to_train(), TextGenerator(gazetteer)
     head = MaskedHead(encoder).to(encoder.device)
     training, validation = Pairs(corpus, gazetteer, writer), Pairs(checks, gazetteer, writer)
 
@@ -123,10 +123,10 @@ def tune_tagger(model: Model, corpus: Corpus, checks: Corpus, plan: Plan, *, epo
 
 def _tagged_batches(corpus: Corpus, speller: Speller) -> list[list[Tagged]]:
     sentences: list[Tagged] = []
-    for reading, spans in zip(tagging.read(corpus.texts, speller), corpus.spans(), strict=True):
-        tags = tagging.tags_of(reading, spans)
-        padded = (np.pad(tags[first:stop], 1, constant_values=-100) for first, stop, _, _ in reading.windows)
-        sentences += zip(reading.sequences(speller), padded, strict=True)
+    for tokens, spans in zip(tagging.read(corpus.texts, speller), corpus.spans(), strict=True):
+        tags = tagging.tags_of(tokens, spans)
+        padded = (np.pad(tags[first:stop], 1, constant_values=-100) for first, stop, _, _ in tokens.windows)
+        sentences += zip(tokens.sequences(speller), padded, strict=True)
     sentences.sort(key=lambda sentence: len(sentence[1]))
     numbers = np.cumsum([len(tags) for _, tags in sentences]) // PIECES_A_TAGGING_BATCH
     groups = itertools.groupby(range(len(sentences)), numbers.__getitem__)

@@ -43,15 +43,24 @@ def geoparse(
     columns: Mapping[str, str] | None = None,
     scheduler: Scheduler = None,
 ) -> pl.DataFrame:
-    """`doc`, `start`, `end`, `text`, `geonameid`, `name`, `lat`, `lon`, `score`, `country`, `demonym`, in order.
+    """Find the names of places in texts, and link each to its entry in a gazetteer.
 
-    `texts` is a string, a list or column of them, a text file, a folder of them, or a table with a column `text`.
-    `doc` is a text's position; `doc_id` follows where texts have file names or ids. `texts[doc][start:end]` is `text`.
-    A name that is not linked keeps its row. `score` is the probability that the link is right, or with the method
-    `geolm` the cosine. `spans` (`doc`, `start`, `end`) are linked in place of the names found.
+    Returns a row for each name, in order, with `doc` (the text's position), `start`, `end`, `text`, `geonameid`,
+    `name`, `lat`, `lon`, `score`, `country` and `demonym`. `texts[doc][start:end]` is `text`, and `score` is the
+    probability that the link is right. A name that is not linked keeps its row, with nulls. `doc_id` is added where
+    the texts have file names or ids.
 
-    `near`, a place's name or (lat, lon), favours its region. `top_k` gives that many candidates of each name, with
-    their `rank` and whether the name is `linked`. `zones` adds the `zone` that each place lies in.
+    - `texts`: A string, a list or column of them, a text file, a folder of them, or a table with a column `text`.
+    - `gazetteer`: The places to link to: a GeoNames file, or a table of names and positions. The default is the
+      built-in gazetteer.
+    - `spans`: A table of `doc`, `start` and `end`, whose names are linked in place of those found.
+    - `method`: `"ranker"`, or `"geolm"` for GeoLM's own linking, whose `score` is a cosine.
+    - `near`: A place's name, or (lat, lon), whose region is favoured.
+    - `top_k`: Give so many candidates of each name, with their `rank` and whether the name is `linked`.
+    - `zones`: Zones from which to add the `zone` that each place lies in.
+    - `model`: `"geolm"` (the default), or a saved folder or `Model` that was fitted on texts.
+    - `columns`: A table's columns by role, such as `{"text": "Body"}`, where they are not recognised.
+    - `scheduler`: A Dask scheduler's address or a client, whose workers then share the texts.
     """
     if method not in METHODS:
         raise InputError(f"method is {method!r}; give {' or '.join(METHODS)}.")

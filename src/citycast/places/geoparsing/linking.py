@@ -15,7 +15,7 @@ from citycast.places.geoparsing.gazetteer import Gazetteer
 from citycast.places.geoparsing.similarity import cosines
 from citycast.places.geoparsing.spellings import Match
 
-LEAST_CHANCE_LISTED = 0.25
+LEAST_PROBABILITY_LISTED = 0.25
 """A name gets no id unless the gazetteer holds its place with at least this probability."""
 
 
@@ -47,10 +47,12 @@ def rank(
             parts.append(replace(passage))  # without its cached matrices
     for doc, passage, own, compared in zip(docs, parts, logits, rival_cosines(parts, logits, model), strict=True):
         moved = ranker.with_similarity(own, *compared, model.settings["cosine_weight"])
-        chances = ranker.chances_of(moved, passage, may_be_absent=not gazetteer.is_own)
+        probabilities = ranker.probabilities_of(moved, passage, may_be_absent=not gazetteer.is_own)
         for name, first, stop in zip(passage.names[: passage.own], passage.edges, passage.edges[1:], strict=False):
-            is_listed = bool(chances[first:stop].sum() >= LEAST_CHANCE_LISTED)
-            ranking = _ranking(passage.rows[first:stop], passage.matches[first:stop], chances[first:stop], is_listed)
+            is_listed = bool(probabilities[first:stop].sum() >= LEAST_PROBABILITY_LISTED)
+            ranking = _ranking(
+                passage.rows[first:stop], passage.matches[first:stop], probabilities[first:stop], is_listed
+            )
             rankings[doc] |= dict.fromkeys(name.spans, ranking)
     return rankings
 

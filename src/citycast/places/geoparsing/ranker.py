@@ -21,7 +21,7 @@ NEAR_BONUSES = ((8.0, 250_000), (3.0, 2_000))
 """Logits at the point `near` itself, and the metres at which half of them is left."""
 
 
-def chances_of(logits: Array, passage: Passage, *, may_be_absent: bool = True) -> Array:
+def probabilities_of(logits: Array, passage: Passage, *, may_be_absent: bool = True) -> Array:
     """A softmax over each name's candidates and "none of them", whose logit is zero."""
     starts = passage.edges[:-1]
     top = np.maximum.reduceat(logits, starts)
@@ -42,8 +42,8 @@ def logits_of(
     bonus = 0 if near is None else _near_bonus(passage, *near)
     logits = passage.first_guess() + bonus
     for number in range(rounds):
-        chances = chances_of(logits, passage, may_be_absent=not passage.gazetteer.is_own)
-        features = passage.features(chances)
+        probabilities = probabilities_of(logits, passage, may_be_absent=not passage.gazetteer.is_own)
+        features = passage.features(probabilities)
         logits = round_logits(features, weights, number) + bonus - RULED_OUT_PENALTY * passage.is_ruled_out
     return np.asarray(logits)
 

@@ -17,7 +17,7 @@ from citycast.places.geoparsing import ranker
 from citycast.places.geoparsing.corpus import Corpus, Span
 from citycast.places.geoparsing.features import Passage, passages
 from citycast.places.geoparsing.gazetteer import Candidates, Gazetteer, Kind
-from citycast.places.geoparsing.generated import Writer
+from citycast.places.geoparsing.generated import TextGenerator
 from citycast.places.geoparsing.linking import rival_cosines
 from citycast.places.geoparsing.spellings import Match
 from citycast.space.distance import metres_between
@@ -31,7 +31,7 @@ GENERATED_TEXTS, GENERATED_WEIGHT, WITHHELD_SHARE = 2500, 0.25, 0.2
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LabelledPassage:
     passage: Passage
     truth: Array
     """[candidate]: how many of its name's marked mentions mean it."""
@@ -51,14 +51,14 @@ class _Network(nn.Module):
         return logits[:, 0]
 
 
-def lessons_of(
+def labelled_passages(
     corpus: Corpus,
     gazetteer: Gazetteer,
     context: Sequence[Sequence[Span]] | None = None,
     *,
     weight: float = 1.0,
     withheld: Sequence[int] = (),
-) -> list[Lesson]:
+) -> list[LabelledPassage]:
     """`context` holds each text's further names. For the texts `withheld`, the first mention's entry is left out."""
     spans = [[*own, *(context[doc] if context else ())] for doc, own in enumerate(corpus.spans())]
     found = gazetteer.candidates(text[a:b] for text, own in zip(corpus.texts, spans, strict=True) for a, b in own)
@@ -66,28 +66,32 @@ def lessons_of(
     linked = corpus.mentions.with_columns(row=gazetteer.rows_of(corpus.mentions["geonameid"]))
     for doc, start, end, _, lat, lon, row in linked.rows():
         marks[doc][start, end] = row, np.nan if lat is None else lat, np.nan if lon is None else lon
-    lessons = []
+    examples = []
     for doc, text in enumerate(corpus.texts):
         known = {text[a:b]: found[text[a:b]] for a, b in spans[doc]}
         if doc in withheld:
             row = next(iter(marks[doc].values()))[0]
             known = {phrase: Candidates(*(part[c.rows != row] for part in c)) for phrase, c in known.items()}
-        lessons += [Lesson(p, *_truth(p, marks[doc]), weight) for p in passages(text, spans[doc], known, gazetteer)]
-    return lessons
+        examples += [
+            LabelledPassage(p, *_truth(p, marks[doc]), weight) for p in passages(text, spans[doc], known, gazetteer)
+        ]
+    return examples
 
 
-def generated_lessons(writer: Writer, texts: int = GENERATED_TEXTS) -> list[Lesson]:
+def generated_passages(writer: TextGenerator, texts: int = GENERATED_TEXTS) -> list[LabelledPassage]:
     generator = np.random.default_rng(0)
     corpus = writer.corpus([writer.namesakes(generator, 1)[0] for _ in range(texts)], generator)
     withheld = range(0, texts, round(1 / WITHHELD_SHARE))
-    return lessons_of(corpus, writer.gazetteer, weight=GENERATED_WEIGHT, withheld=withheld)
+    return labelled_passages(corpus, writer.gazetteer, weight=GENERATED_WEIGHT, withheld=withheld)
 
 
-def train_ranker(model: Model, lessons: Sequence[Lesson], checks: Sequence[Lesson], steps: int = 1500) -> Model:
+def train_ranker(
+    model: Model, examples: Sequence[LabelledPassage], checks: Sequence[LabelledPassage], steps: int = 1500
+) -> Model:
     """The cosine's weight is fitted on `checks`, which the encoder must not have been trained on."""
     weights: dict[str, Array] = {}
     for number in range(ranker.ROUNDS):
-        network = _trained(_Names(lessons, weights, number), _Names(checks, weights, number), steps)
+        network = _trained(_Names(examples, weights, number), _Names(checks, weights, number), steps)
         weights |= {f"{number}.{name}": value for name, value in weights_of(network).items()}
     return model.with_part("ranker", weights, cosine_weight=_cosine_weight(model, weights, checks))
 
@@ -95,19 +99,20 @@ def train_ranker(model: Model, lessons: Sequence[Lesson], checks: Sequence[Lesso
 class _Names:
     """Marked names, with their candidates' features in one round."""
 
-    def __init__(self, lessons: Sequence[Lesson], weights: Mapping[str, Array], number: int) -> None:
+    def __init__(self, examples: Sequence[LabelledPassage], weights: Mapping[str, Array], number: int) -> None:
         features = []
-        for lesson in lessons:
-            logits = ranker.logits_of(lesson.passage, weights, rounds=number)
-            features.append(lesson.passage.features(ranker.chances_of(logits, lesson.passage)))
+        for example in examples:
+            logits = ranker.logits_of(example.passage, weights, rounds=number)
+            features.append(example.passage.features(ranker.probabilities_of(logits, example.passage)))
         self.features = torch.from_numpy(np.concatenate(features))
-        self.counts = np.concatenate([np.diff(lesson.passage.edges) for lesson in lessons])
+        self.counts = np.concatenate([np.diff(example.passage.edges) for example in examples])
         self.starts = np.cumsum(self.counts) - self.counts
-        truth, absent = (np.concatenate([getattr(lesson, part) for lesson in lessons]) for part in ("truth", "absent"))
+        truth = np.concatenate([example.truth for example in examples])
+        absent = np.concatenate([example.absent for example in examples])
         mentions = np.add.reduceat(truth, self.starts) + absent
         self.marked = np.flatnonzero(mentions)
         # A name that a text repeats counts for more than one, though not for as many.
-        self.weights = np.sqrt(mentions) * np.repeat([n.weight for n in lessons], [len(n.absent) for n in lessons])
+        self.weights = np.sqrt(mentions) * np.repeat([n.weight for n in examples], [len(n.absent) for n in examples])
         self.shares = truth / np.repeat(mentions.clip(1), self.counts)
 
     def loss(self, network: _Network, names: Array) -> Tensor:
@@ -150,17 +155,17 @@ def _truth(passage: Passage, marks: Mapping[Span, tuple[int, float, float]]) -> 
     return truth, absent
 
 
-def _cosine_weight(model: Model, weights: Mapping[str, Array], checks: Sequence[Lesson]) -> float:
-    logits = [ranker.logits_of(lesson.passage, weights) for lesson in checks]
-    compared = rival_cosines([lesson.passage for lesson in checks], logits, model)
+def _cosine_weight(model: Model, weights: Mapping[str, Array], checks: Sequence[LabelledPassage]) -> float:
+    logits = [ranker.logits_of(example.passage, weights) for example in checks]
+    compared = rival_cosines([example.passage for example in checks], logits, model)
 
     def cases() -> Iterator[tuple[Array, int]]:
-        for lesson, own, (rivals, cosines) in zip(checks, logits, compared, strict=True):
+        for example, own, (rivals, cosines) in zip(checks, logits, compared, strict=True):
             for members, cosine in zip(rivals, cosines, strict=True):
-                if lesson.truth[members].any():
+                if example.truth[members].any():
                     scores = np.tile([-50.0, 0], (ranker.MOST_COMPARED, 1))
                     scores[: len(members)] = np.column_stack([own[members], COSINE_SCALE * cosine])
-                    yield scores, int(lesson.truth[members].argmax())
+                    yield scores, int(example.truth[members].argmax())
 
     if not (found := list(cases())):
         return 0.0

@@ -19,10 +19,10 @@ from citycast.places.geoparsing.corpus import Span
 OUTSIDE, BEGINS, INSIDE = range(3)
 LONGEST_WINDOW, MARGIN = 160, 16
 """In pieces. A longer sentence is read in windows that overlap by two margins."""
-LEAST_CHANCE, NEGLIGIBLE = 0.4, 0.01
-"""F1 is best when a name is kept whose chance is about half of the F1."""
+LEAST_PROBABILITY, NEGLIGIBLE = 0.4, 0.01
+"""F1 is best when a name is kept whose probability is about half of the F1."""
 INSIDE_ODDS = 2
-"""Words are tagged one by one, so a long name's chance is a product that understates it."""
+"""Words are tagged one by one, so a long name's probability is a product that understates it."""
 MOST_WORDS = 14
 
 # A full stop ends no sentence after an initial or a short capitalised word: U.S. Army, St. Louis, Calif. Gov. Brown.
@@ -40,7 +40,7 @@ _NAME = re.compile(r"\w(.*[\w.\u0300-\u036f])?", re.DOTALL)
 _SHOUTED = re.compile(r"\b[A-Z]{2,4}(?= [A-Z]{5,}\b)|\b[A-Z]{5,}(?: [A-Z]{2,}\b)*\b")
 
 
-class Reading(NamedTuple):
+class TokenisedText(NamedTuple):
     """One text in word pieces."""
 
     ids: Array
@@ -59,9 +59,9 @@ def sentence_edges(text: str) -> list[int]:
     return [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
 
 
-def read(texts: Sequence[str], speller: Speller) -> list[Reading]:
+def read(texts: Sequence[str], speller: Speller) -> list[TokenisedText]:
     """Sentences in which only an ordinary first word has a capital hold no name, and are not read."""
-    readings = []
+    tokenised = []
     # Datelines and headlines are in capitals, which a cased model spells letter by letter.
     calm = [_SHOUTED.sub(lambda word: word[0].title(), text) for text in texts]
     for text, encoding in zip(calm, speller.encode(calm), strict=True):
@@ -76,8 +76,8 @@ def read(texts: Sequence[str], speller: Speller) -> list[Reading]:
             if (rest := _PLAIN_WORDS.sub("", text[begin:end])) != rest.lower()
             for window in _windows(first, stop)
         ]
-        readings.append(Reading(np.array(encoding.ids, np.int64), offsets, words, windows))
-    return readings
+        tokenised.append(TokenisedText(np.array(encoding.ids, np.int64), offsets, words, windows))
+    return tokenised
 
 
 def find_spans(texts: Sequence[str], model: Model) -> list[list[Span]]:
@@ -85,25 +85,25 @@ def find_spans(texts: Sequence[str], model: Model) -> list[list[Span]]:
     with torch.random.fork_rng(devices=[]):
         head = nn.Linear(encoder.width, 3).to(encoder.device)
     load_weights(head, model.part("tags"))
-    readings = read(texts, encoder.speller)
-    sequences = [pieces for reading in readings for pieces in reading.sequences(encoder.speller)]
-    chances = iter(encoder.run(sequences, lambda batch: head(encoder(batch)).softmax(-1), "Finding names"))
+    tokenised = read(texts, encoder.speller)
+    sequences = [pieces for tokens in tokenised for pieces in tokens.sequences(encoder.speller)]
+    probabilities = iter(encoder.run(sequences, lambda batch: head(encoder(batch)).softmax(-1), "Finding names"))
     found = []
-    for text, reading in zip(texts, readings, strict=True):
-        of_pieces = np.tile(np.eye(3, dtype=np.float32)[OUTSIDE], (len(reading.ids), 1))
-        for first, _, keep_from, keep_to in reading.windows:
-            of_pieces[keep_from:keep_to] = next(chances)[1 + keep_from - first : 1 + keep_to - first]
-        found.append(_spans(text, reading, of_pieces[reading.words[:-1]]))
+    for text, tokens in zip(texts, tokenised, strict=True):
+        of_pieces = np.tile(np.eye(3, dtype=np.float32)[OUTSIDE], (len(tokens.ids), 1))
+        for first, _, keep_from, keep_to in tokens.windows:
+            of_pieces[keep_from:keep_to] = next(probabilities)[1 + keep_from - first : 1 + keep_to - first]
+        found.append(_spans(text, tokens, of_pieces[tokens.words[:-1]]))
     return found
 
 
-def tags_of(reading: Reading, spans: Sequence[Span]) -> Array:
+def tags_of(tokens: TokenisedText, spans: Sequence[Span]) -> Array:
     """Each piece's tag. All but a word's first piece have -100, which the loss ignores."""
-    tags = np.full(len(reading.ids), -100)
-    firsts = reading.words[:-1]
+    tags = np.full(len(tokens.ids), -100)
+    firsts = tokens.words[:-1]
     tags[firsts] = OUTSIDE
     for start, end in spans:
-        inside = firsts[(reading.offsets[reading.words[1:] - 1, 1] > start) & (reading.offsets[firsts, 0] < end)]
+        inside = firsts[(tokens.offsets[tokens.words[1:] - 1, 1] > start) & (tokens.offsets[firsts, 0] < end)]
         tags[inside], tags[inside[:1]] = INSIDE, BEGINS
     return tags
 
@@ -114,31 +114,31 @@ def _windows(first: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
         yield max(begin - MARGIN, first), min(begin + kept + MARGIN, stop), begin, min(begin + kept, stop)
 
 
-def _spans(text: str, reading: Reading, chances: Array) -> list[Span]:
-    """The likeliest names that do not overlap. A phrase's chance is averaged with its others in the text."""
-    candidates = list(_candidates(text, reading, chances))
+def _spans(text: str, tokens: TokenisedText, probabilities: Array) -> list[Span]:
+    """The likeliest names that do not overlap. A phrase's probability is averaged with its others in the text."""
+    candidates = list(_candidates(text, tokens, probabilities))
     of_phrases = defaultdict(list)
-    for chance, start, end in candidates:
-        of_phrases[text[start:end]].append(chance)
+    for probability, start, end in candidates:
+        of_phrases[text[start:end]].append(probability)
     means = {phrase: sum(own) / len(own) for phrase, own in of_phrases.items()}
     spans, is_taken = [], np.zeros(len(text), bool)
-    for chance, start, end in sorted((((c + means[text[a:b]]) / 2, a, b) for c, a, b in candidates), reverse=True):
-        if chance >= LEAST_CHANCE and not is_taken[start:end].any():
+    for probability, start, end in sorted((((c + means[text[a:b]]) / 2, a, b) for c, a, b in candidates), reverse=True):
+        if probability >= LEAST_PROBABILITY and not is_taken[start:end].any():
             is_taken[start:end] = True
             spans.append((start, end))
     return sorted(spans)
 
 
-def _candidates(text: str, reading: Reading, chances: Array) -> Iterator[tuple[float, int, int]]:
-    """Runs of words with the chance that a name begins at the first, goes on to the last, and ends there."""
-    leaning = chances * (1, 1, INSIDE_ODDS)
+def _candidates(text: str, tokens: TokenisedText, probabilities: Array) -> Iterator[tuple[float, int, int]]:
+    """Runs of words with the probability that a name begins at the first, goes on to the last, and ends there."""
+    leaning = probabilities * (1, 1, INSIDE_ODDS)
     outside, begins, inside = np.vstack([leaning / leaning.sum(1, keepdims=True), (1, 0, 0)]).T
-    starts, ends = reading.offsets[reading.words[:-1], 0].tolist(), reading.offsets[reading.words[1:] - 1, 1].tolist()
+    starts, ends = tokens.offsets[tokens.words[:-1], 0].tolist(), tokens.offsets[tokens.words[1:] - 1, 1].tolist()
     opens = begins + inside * np.roll(outside, 1)
     for first in np.flatnonzero(opens > NEGLIGIBLE).tolist():
-        chance, last = opens[first], first
-        while chance > NEGLIGIBLE:
+        probability, last = opens[first], first
+        while probability > NEGLIGIBLE:
             if _NAME.fullmatch(phrase := text[starts[first] : ends[last]]) and phrase != phrase.lower():
-                yield chance * (1 - inside[last + 1]), starts[first], ends[last]
+                yield probability * (1 - inside[last + 1]), starts[first], ends[last]
             last += 1
-            chance *= inside[last] if last - first < MOST_WORDS else 0
+            probability *= inside[last] if last - first < MOST_WORDS else 0

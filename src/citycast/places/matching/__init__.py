@@ -1,4 +1,4 @@
-"""Matching: blocking -> evidence -> ranker, with the encoder for the doubtful."""
+"""Matching: blocking -> features -> ranker, with the encoder for the doubtful."""
 
 from citycast.places.matching.linking import match
 

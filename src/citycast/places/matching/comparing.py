@@ -8,7 +8,7 @@ from numba import njit
 from citycast.arrays import Array
 from citycast.places.matching.alignment import LONGEST_WORD, align, likeness
 from citycast.places.matching.lexicon import FILLER, NUMBER, PLAIN, SITE, TRADE, WAY
-from citycast.places.matching.tokens import MAX_WORDS, Wording
+from citycast.places.matching.tokens import MAX_WORDS, Tokens
 
 # The columns that describe a pair.
 SHARED_WEIGHT, RAREST_SHARED, FEWEST_PLACES, FEWEST_NAMES_NEARBY, SHARED_IS_LOCAL = range(5)
@@ -21,7 +21,7 @@ EACH_WIDTH = EXTRA + SITE + 1
 
 
 @njit(cache=True, nogil=True)
-def compare(first: int, last: int, text: Wording, pairs: Array, both: Array, each: Array) -> None:
+def compare(first: int, last: int, text: Tokens, pairs: Array, both: Array, each: Array) -> None:
     """Fill the zeros of `both` [pair, BOTH_WIDTH] and `each` [pair, 2, EACH_WIDTH], for `pairs` [pair, 2]."""
     letters, starts, role = text.letters, text.starts, text.role
     credit = np.zeros((2, MAX_WORDS), np.float64)
@@ -56,7 +56,7 @@ def _holds(words: Array, word: int) -> bool:
 
 @njit(cache=True, nogil=True)
 def _left_over(
-    text: Wording, place: int, theirs: Array, address: Array, their_address: Array, credit: Array, out: Array
+    text: Tokens, place: int, theirs: Array, address: Array, their_address: Array, credit: Array, out: Array
 ) -> None:
     their_kinds, they_write_latin, they_write_other = 0, False, False
     for word in theirs:
@@ -104,7 +104,7 @@ def _left_over(
 
 
 @njit(cache=True, nogil=True)
-def _shared(text: Wording, place: int, credit: Array, out: Array) -> None:
+def _shared(text: Tokens, place: int, credit: Array, out: Array) -> None:
     """Adds one place's half."""
     total, rarest, places, names, is_local, start = 0.0, 0.0, 7.0, 4.0, False, text.name_starts[place]
     for at in range(start, text.name_starts[place + 1]):

@@ -1,4 +1,6 @@
-"""The ranker's inputs. Each is `both` [pair, column] and `each` [pair, 2, column], so that the two tables can swap."""
+"""The ranker's inputs."""
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,21 +15,26 @@ from citycast.places.matching.pool import Pool
 from citycast.places.matching.tokens import UNSPACED
 from citycast.threads import in_threads
 
-USUAL_GAP_M, USUAL_GAP_SPREAD, USUAL_GAPS = 25.0, 1.2, 20
+PRIOR_GAP_M, PRIOR_GAP_SPREAD, PRIOR_GAPS = 25.0, 1.2, 20
 """A log-normal belief about how far apart two sources put one place, and how many sure pairs outweigh it."""
 SAME_SPOT_M = 5.0
 BRANCH_CELL_M, CHAIN_BRANCHES = 500, 4
 CROWD = 5
 SPELLING, IS_UNSPACED = BOTH_WIDTH, -1
-"""Columns that `Evidence` adds."""
+"""Columns that `PairFeatures` adds."""
 LEAST_SPELLING, LEAST_FOUND = 0.5, 0.55
 NO_RIVAL = -8.0
 
-Inputs = tuple[Array, Array]
+
+class Inputs(NamedTuple):
+    both: Array
+    """[pair, column]: of the two places together."""
+    each: Array
+    """[pair, 2, column]: of either place, so that the two tables can swap."""
 
 
-class Evidence:
-    """What speaks for a pair by itself, given how the two tables differ where a name occurs once in each."""
+class PairFeatures:
+    """The features of a pair by itself, given how the two tables differ where a name occurs once in each."""
 
     def __init__(self, pool: Pool, max_distance_m: float) -> None:
         self.pool, self.names = pool, pool.names.to_numpy()
@@ -41,8 +48,8 @@ class Evidence:
         lone = places.filter(pl.len().over("name", "is_left") == 1)
         sure = lone.filter("is_left").join(lone.filter(~pl.col("is_left")), on="name")
         gaps = pool.metres(sure.select("place", "place_right").to_numpy())
-        usual = USUAL_GAP_M * np.exp(USUAL_GAP_SPREAD * ndtri((np.arange(USUAL_GAPS) + 0.5) / USUAL_GAPS))
-        self.gaps = np.sort(np.append(gaps[gaps <= max_distance_m], usual))
+        prior = PRIOR_GAP_M * np.exp(PRIOR_GAP_SPREAD * ndtri((np.arange(PRIOR_GAPS) + 0.5) / PRIOR_GAPS))
+        self.gaps = np.sort(np.append(gaps[gaps <= max_distance_m], prior))
         counts = places.select(
             branches=pl.col("cell").n_unique().over("name", "is_left"),
             namesakes=pl.len().over("name"),
@@ -71,7 +78,7 @@ class Evidence:
         farther = 1 - np.searchsorted(self.gaps, metres) / len(self.gaps)
         typical = self.gaps[len(self.gaps) // 2]
         position = [_log_metres(metres), _log_metres(metres) - _log_metres(typical), np.log(farther + 0.01)]
-        return (
+        return Inputs(
             np.column_stack([both, *spelling, spelling[0] == 1, *position]).astype(np.float32),
             np.concatenate([each, self.of_place[pairs]], -1),
         )
@@ -102,21 +109,21 @@ def rivalry(pool: Pool, pairs: Array, logits: Array) -> Array:
 
     A rival that is better, and has no better partner itself, tells a branch or a neighbour from a second entry.
     """
-    chance, metres, names = expit(logits), pool.metres(pairs), pool.names.hash().to_numpy()
+    probability, metres, names = expit(logits), pool.metres(pairs), pool.names.hash().to_numpy()
     rivals = best_rivals(pool, pairs, logits)
     strengths = [np.where(rival < 0, NO_RIVAL, np.maximum(logits[rival], NO_RIVAL)) for rival in rivals]
     sides = []
     for side, (place, rival, table) in enumerate(zip(pairs.T, rivals, pool.sides, strict=True)):
         is_real = strengths[side] > NO_RIVAL
-        partners = np.bincount(place, chance, len(pool.rows))
-        partnered = (np.minimum(partners[table], 1).sum() + 0.5 * USUAL_GAPS) / (len(partners[table]) + USUAL_GAPS)
+        partners = np.bincount(place, probability, len(pool.rows))
+        partnered = (np.minimum(partners[table], 1).sum() + 0.5 * PRIOR_GAPS) / (len(partners[table]) + PRIOR_GAPS)
         columns = [
             strengths[side] / 4,
             np.tanh((strengths[side] - logits) / 3),
             np.where(is_real, strengths[1 - side][rival], NO_RIVAL) / 4,
             is_real * (_log_metres(metres[rival]) - _log_metres(metres)),
             is_real * (names[pairs[rival, 1 - side]] == names[pairs[:, 1 - side]]),
-            np.log1p(np.maximum(partners[place] - chance, 0)),
+            np.log1p(np.maximum(partners[place] - probability, 0)),
             np.full(len(pairs), partnered),
         ]
         sides.append(np.column_stack(columns).astype(np.float32))

@@ -6,7 +6,7 @@ from scipy.special import pdtrc
 
 from citycast.arrays import Array
 from citycast.messages import counted, log
-from citycast.places.matching.features import USUAL_GAP_M
+from citycast.places.matching.features import PRIOR_GAP_M
 from citycast.places.matching.pool import usable_rows
 from citycast.places.matching.tokens import squeezed, words_of
 from citycast.places.reading.places import Places
@@ -15,7 +15,7 @@ from citycast.space.distance import EARTH_RADIUS_M
 MAX_NAMESAKES, MAX_PAIRS, TRIALS = 50, 2000, 1500
 TOLERANCE = 0.04
 """How far a label may lie from its place, as a share of the sheet's width."""
-BY_CHANCE = 0.05
+SIGNIFICANCE = 0.05
 
 
 def common_positions(left: Places, right: Places) -> Array | None:
@@ -26,11 +26,11 @@ def common_positions(left: Places, right: Places) -> Array | None:
     is_left_sheet = right.geographic or (not left.geographic and len(left) <= len(right))
     sheet, ground = (left, right) if is_left_sheet else (right, left)
     labels, places = _plane(sheet), _plane(ground)
-    label, place, chances = _namesakes(sheet, ground)
+    label, place, weights = _namesakes(sheet, ground)
     if len(np.unique(label)) < 3:
         return None
     width = max(np.ptp(np.quantile(axis, [0.02, 0.98])) for axis in (labels.real, labels.imag))
-    fits = [_best_fit(drawn[label], places[place], label, chances, width) for drawn in (labels, labels.conj())]
+    fits = [_best_fit(drawn[label], places[place], label, weights, width) for drawn in (labels, labels.conj())]
     is_mirrored = fits[1].sum() > fits[0].sum()
     agree, labels = fits[int(is_mirrored)], labels.conj() if is_mirrored else labels
     if not agree.any():
@@ -40,7 +40,7 @@ def common_positions(left: Places, right: Places) -> Array | None:
     shrink = 1 / np.cosh(placed.imag.mean() / EARTH_RADIUS_M) if ground.geographic else 1.0
     gap = shrink * np.median(np.abs(placed[label[agree]] - places[place[agree]]))
     log.info("Laid the map over the places by %s, typically %.0f m off", counted(int(agree.sum()), "name"), gap)
-    at = np.concatenate([placed, places] if is_left_sheet else [places, placed]) * shrink / max(gap / USUAL_GAP_M, 1)
+    at = np.concatenate([placed, places] if is_left_sheet else [places, placed]) * shrink / max(gap / PRIOR_GAP_M, 1)
     return np.column_stack([at.real, at.imag, np.zeros(len(at))])
 
 
@@ -55,32 +55,32 @@ def _plane(table: Places) -> Array:
 
 
 def _namesakes(sheet: Places, ground: Places) -> tuple[Array, Array, Array]:
-    """Labels and places of one name, those with fewest namesakes first, and the chance of trying each pair."""
+    """Labels and places of one name, those with fewest namesakes first, and how likely each pair is to be tried."""
     sides = []
     for table in (sheet, ground):
         names = table.name.gather(usable_rows(table))
         numbered = squeezed(words_of(names), names).to_frame("name").with_row_index()
         sides.append(numbered.with_columns(count=pl.len().over("name")).filter(pl.col("count") <= MAX_NAMESAKES))
-    pairs = sides[0].join(sides[1], on="name").with_columns(chance=1 / (pl.col("count") * pl.col("count_right")))
-    pairs = pairs.sort(-pl.col("chance"), pl.col("name").hash(), "index", "index_right").head(MAX_PAIRS)
-    return pairs["index"].to_numpy(), pairs["index_right"].to_numpy(), pairs["chance"].to_numpy()
+    pairs = sides[0].join(sides[1], on="name").with_columns(weight=1 / (pl.col("count") * pl.col("count_right")))
+    pairs = pairs.sort(-pl.col("weight"), pl.col("name").hash(), "index", "index_right").head(MAX_PAIRS)
+    return pairs["index"].to_numpy(), pairs["index_right"].to_numpy(), pairs["weight"].to_numpy()
 
 
-def _best_fit(drawn: Array, real: Array, label: Array, chances: Array, width: float) -> Array:
-    """The pairs that agree with the best of many fits to two pairs, one for a label; none if chance explains them."""
-    first, second = np.random.default_rng(0).choice(len(drawn), (2, TRIALS), p=chances / chances.sum())
+def _best_fit(drawn: Array, real: Array, label: Array, weights: Array, width: float) -> Array:
+    """The pairs that agree with the best of many fits to two pairs, one for a label; none if luck explains them."""
+    first, second = np.random.default_rng(0).choice(len(drawn), (2, TRIALS), p=weights / weights.sum())
     is_sound = (np.abs(drawn[first] - drawn[second]) > 2 * TOLERANCE * width) & (real[first] != real[second])
     first, second = first[is_sound, None], second[is_sound, None]
     agree = np.zeros(len(drawn), bool)
     if not len(first):
         return agree
     on_sheet = drawn[first] + (real - real[first]) * (drawn[second] - drawn[first]) / (real[second] - real[first])
-    best = on_sheet[((np.abs(on_sheet - drawn) < TOLERANCE * width) @ np.sqrt(chances)).argmax()]
+    best = on_sheet[((np.abs(on_sheet - drawn) < TOLERANCE * width) @ np.sqrt(weights)).argmax()]
     miss = np.abs(best - drawn)
     near = np.argsort(miss)[: (miss < TOLERANCE * width).sum()]
     near = near[np.unique(label[near], return_index=True)[1]]
     near = near[np.unique(real[near], return_index=True)[1]]
     lucky = np.pi * TOLERANCE**2 * (np.abs(best - drawn.mean()) < width).sum()
     trials = 2 * len(np.unique(np.minimum(first, second) * len(drawn) + np.maximum(first, second)))
-    agree[near] = len(near) > 2 and trials * pdtrc(len(near) - 3, lucky) < BY_CHANCE
+    agree[near] = len(near) > 2 and trials * pdtrc(len(near) - 3, lucky) < SIGNIFICANCE
     return agree

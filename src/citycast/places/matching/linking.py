@@ -1,7 +1,7 @@
 """`places.match`: the same places in two tables that share no ids."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -12,11 +12,14 @@ from citycast.errors import InputError, require_between
 from citycast.messages import counted, log
 from citycast.places.matching import ranker
 from citycast.places.matching.blocking import candidates
-from citycast.places.matching.features import Evidence
+from citycast.places.matching.features import PairFeatures
 from citycast.places.matching.layout import common_positions
 from citycast.places.matching.pool import Pool, usable_rows
 from citycast.places.reading.places import Places, read_places
 from citycast.tables.sources import Source
+
+if TYPE_CHECKING:
+    from citycast.places.encoder.model import ModelChoice
 
 METHODS = ("ranker", "cosine")
 DOUBTFUL = 1.5
@@ -38,20 +41,29 @@ def match(
     max_distance_m: float = 2000,
     by_layout: bool = False,
     max_encoded: int = 2000,
-    model: Any = None,
+    model: "ModelChoice" = None,
     left_columns: Mapping[str, str] | None = None,
     right_columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
-    """The pairs judged to be one place: `left`, `right` (row numbers from 0), `score`, both names and `distance_m`.
+    """Find the places that two tables have in common, by their names, addresses and positions.
 
-    `score` is a probability. A place with no partner, name or position gets no row; one that the other table lists
-    twice gets two. At most `max_encoded` pairs, the most doubtful, go through the encoder `model`.
+    Returns a row for each pair judged to be one place, with `left` and `right` (row numbers from 0), `score` (the
+    probability that they are the same), `left_name`, `right_name` and `distance_m`. A place with no partner, name or
+    position gets no row; one that the other table lists twice gets two.
 
-    With `top_k`, each left row's best candidates are given whatever their score, with a `rank`. `method="cosine"` is
-    SpaBERT's ranking (Li et al. 2022): `score` is the cosine of the two vectors, and a pair is each other's best.
-
-    Where only one table has `lat` and `lon`, or with `by_layout`, the other's `x` and `y` may be a map's pixels.
-    Such places link by their relative layout, and have no `distance_m`.
+    - `left`: A file or table of places, with names and positions.
+    - `right`: The other file or table.
+    - `method`: `"ranker"`, or `"cosine"` for SpaBERT's own ranking (Li et al. 2022). With that, `score` is the cosine
+      of the two places' vectors, and a pair is kept if each is the other's best.
+    - `top_k`: Give each left row's best so many candidates whatever their score, with a `rank`.
+    - `min_score`: The lowest score at which a pair is kept.
+    - `max_distance_m`: Places farther apart than this are never paired.
+    - `by_layout`: Take one table's `x` and `y` as a map's pixels, and link by the places' relative layout. This also
+      happens where only one table has `lat` and `lon`. `distance_m` is then null.
+    - `max_encoded`: How many of the most doubtful pairs the encoder reads, at most.
+    - `model`: The encoder: `"spabert"` (the default), `"geolm"`, a saved folder, a backbone or a `Model`.
+    - `left_columns`: The left table's columns by role, such as `{"name": "Title"}`, where they are not recognised.
+    - `right_columns`: The same for the right table.
     """
     if method not in METHODS:
         raise InputError(f"method is {method!r}; choose from {', '.join(METHODS)}.")
@@ -78,7 +90,7 @@ def match(
         if by_name:
             log.warning("The two tables share no layout, so their namesakes are taken to lie far apart")
             pool.at[pool.lefts :, 0] = 2 * max_distance_m
-        logits = ranker.judged(ranker.shipped(), Evidence(pool, max_distance_m), pairs)
+        logits = ranker.judged(ranker.shipped(), PairFeatures(pool, max_distance_m), pairs)
         asked = doubtful(logits, int(max_encoded))
         log.info("Compared %s; the encoder reads %s", counted(len(pairs), "pair"), f"{len(asked):,}")
         alike = cosines(tables, pool.rows[pairs[asked]], model, neighbours=0)
@@ -102,7 +114,7 @@ def doubtful(logits: Array, most: int) -> Array:
     return near[np.argsort(np.abs(logits[near]), kind="stable")[:most]]
 
 
-def cosines(tables: tuple[Places, Places], rows: Array, model: Any, **context: int) -> Array:
+def cosines(tables: tuple[Places, Places], rows: Array, model: "ModelChoice", **context: int) -> Array:
     """Of the encoder's vectors, for `rows` [pair, 2]. With no pairs, the encoder is not even imported."""
     alike = np.empty(len(rows), np.float32)
     if not len(rows):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from citycast.arrays import Array
-from citycast.places.matching.tokens import Wording, squeezed, wording_of, words_of
+from citycast.places.matching.tokens import Tokens, squeezed, tokens_of, words_of
 from citycast.places.reading.places import Places
 from citycast.space.distance import in_space
 
@@ -21,7 +21,7 @@ class Pool:
     """[place, 3] metres."""
     names: pl.Series
     """Squeezed."""
-    text: Wording
+    text: Tokens
 
     @classmethod
     def of(cls, left: Places, right: Places, at: Array | None = None) -> Self:
@@ -38,7 +38,7 @@ class Pool:
             )
         words = words_of(pooled("name"))
         names = squeezed(words, pooled("name"))
-        text = wording_of(words, names, pooled("address"), pooled("postcode"), at)
+        text = tokens_of(words, names, pooled("address"), pooled("postcode"), at)
         return cls(np.concatenate(rows), len(rows[0]), at, names, text)
 
     @property

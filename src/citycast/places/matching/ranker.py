@@ -12,9 +12,9 @@ from citycast.learning.folders import SavedModel
 from citycast.messages import progress
 from citycast.places.matching.features import (
     NO_RIVAL,
-    USUAL_GAPS,
-    Evidence,
+    PRIOR_GAPS,
     Inputs,
+    PairFeatures,
     best_rivals,
     rivalry,
     share_too_little,
@@ -45,10 +45,10 @@ def forward(weights: Weights, stage: str, both: Any, each: Any) -> Any:
     return hidden @ weights[f"{stage}.out"] + weights[f"{stage}.out_bias"]
 
 
-def alone(weights: Weights, evidence: Evidence, pairs: Array) -> Array:
+def alone(weights: Weights, features: PairFeatures, pairs: Array) -> Array:
     logits = np.empty(len(pairs), np.float32)
     for part in progress(parts(len(pairs)), "Comparing places"):
-        both, each = evidence(pairs[part])
+        both, each = features(pairs[part])
         logits[part] = np.minimum(
             forward(weights, "alone", both, each), np.where(share_too_little(both, each), HOPELESS, np.inf)
         )
@@ -56,34 +56,34 @@ def alone(weights: Weights, evidence: Evidence, pairs: Array) -> Array:
 
 
 def beside_rivals(inputs: Inputs, logits: Array, rivals: Array) -> Inputs:
-    return np.column_stack([inputs[0], logits / 4]), np.concatenate([inputs[1], rivals], -1)
+    return Inputs(np.column_stack([inputs.both, logits / 4]), np.concatenate([inputs.each, rivals], -1))
 
 
-def judged(weights: Weights, evidence: Evidence, pairs: Array) -> Array:
+def judged(weights: Weights, features: PairFeatures, pairs: Array) -> Array:
     """The logit of each pair's being one place."""
-    logits = alone(weights, evidence, pairs)
+    logits = alone(weights, features, pairs)
     hopeful = np.flatnonzero(logits > HOPELESS)
-    rivals = rivalry(evidence.pool, pairs[hopeful], logits[hopeful])
+    rivals = rivalry(features.pool, pairs[hopeful], logits[hopeful])
     for part in progress(parts(len(hopeful)), "Weighing rivals"):
         chosen = hopeful[part]
         logits[chosen] += forward(
-            weights, "rivals", *beside_rivals(evidence(pairs[chosen]), logits[chosen], rivals[part])
+            weights, "rivals", *beside_rivals(features(pairs[chosen]), logits[chosen], rivals[part])
         )
-    logits[hopeful] = _branches_apart(evidence, pairs[hopeful], logits[hopeful])
+    logits[hopeful] = _branches_apart(features, pairs[hopeful], logits[hopeful])
     return logits
 
 
-def _branches_apart(evidence: Evidence, pairs: Array, logits: Array) -> Array:
+def _branches_apart(features: PairFeatures, pairs: Array, logits: Array) -> Array:
     """Short tables cannot show which names are chains', nor that their positions stray, so caution stands in."""
-    pool, gaps = evidence.pool, evidence.gaps
-    doubt = TRUSTED_AFTER_PAIRS / (TRUSTED_AFTER_PAIRS + len(gaps) - USUAL_GAPS)
+    pool, gaps = features.pool, features.gaps
+    doubt = TRUSTED_AFTER_PAIRS / (TRUSTED_AFTER_PAIRS + len(gaps) - PRIOR_GAPS)
     logits = logits - doubt * DISTRUST * np.log(np.maximum(pool.metres(pairs) / TRUSTED_M, 1))
     # Of two candidates that lie far from each other, only one can be right if the name may be a chain's.
     reach, against = max(ENTRIES_WITHIN_M, ENTRIES_WITHIN_GAPS * np.median(gaps)), np.zeros(len(pairs))
     for other, rival in zip(pairs.T[::-1], best_rivals(pool, pairs, logits), strict=True):
         excludes = (rival >= 0) & (logits[rival] > logits) & (pool.metres(np.c_[other, other[rival]]) > reach)
         against = np.maximum(against, excludes * np.logaddexp(0, logits[rival]))
-    return np.asarray(logits - np.where(evidence.is_chain[pairs].any(1), 1, doubt) * against)
+    return np.asarray(logits - np.where(features.is_chain[pairs].any(1), 1, doubt) * against)
 
 
 def with_cosines(weights: Weights, logits: Array, cosines: Array) -> Array:

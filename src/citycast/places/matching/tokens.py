@@ -19,7 +19,7 @@ _ROLE_WEIGHTS = np.array([1, 0.1, 0.8, 0.6, 0.6, 0.4, 0.4, 0.45, 0.5], np.float3
 _PLAIN_LETTERS = {"ß": "ss", "ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "\u0131": "i", "ς": "\u03c3"}
 
 
-class Wording(NamedTuple):
+class Tokens(NamedTuple):
     """Word `w` is `letters[starts[w] : starts[w + 1]]`; a place's name and address are such runs of words."""
 
     letters: Array
@@ -84,7 +84,7 @@ def squeezed(words: pl.DataFrame, names: pl.Series) -> pl.Series:
     return names.str.slice(0, MAX_LETTERS).str.to_lowercase().scatter(joined["row"], joined["word"])
 
 
-def wording_of(words: pl.DataFrame, names: pl.Series, addresses: pl.Series, postcodes: pl.Series, at: Array) -> Wording:
+def tokens_of(words: pl.DataFrame, names: pl.Series, addresses: pl.Series, postcodes: pl.Series, at: Array) -> Tokens:
     """`words` and the squeezed `names` are of both tables' places, which lie `at` [place, 3] metres."""
     # A unit such as #02-15 is written by one source in ten, and would pass for a house number.
     address = words_of(addresses.str.replace_all(r"(?i)(#|\b(?:unit|suite|ste|flat|apt|level)\b\.? ?)[\w/-]+", " "))
@@ -100,7 +100,7 @@ def wording_of(words: pl.DataFrame, names: pl.Series, addresses: pl.Series, post
     rarity = 1 - np.log(np.maximum(in_names, 1)) / math.log(names.n_unique() + UNSEEN_NAMES)
     role, kinds = _meanings(vocabulary)
     names_nearby, in_addresses = _nearby(words, address, at)
-    return Wording(
+    return Tokens(
         letters=np.frombuffer(vocabulary.str.join("").item().encode("utf-32-le"), np.uint32).copy(),
         starts=np.append(0, vocabulary.str.len_chars().to_numpy().cumsum(dtype=np.int64)),
         weight=(rarity * _ROLE_WEIGHTS[role]).astype(np.float32),

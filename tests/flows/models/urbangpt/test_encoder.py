@@ -7,8 +7,8 @@ from torch.nn import functional
 
 from citycast import flows
 from citycast.flows.models.urbangpt.encoder import Encoder, GatedLayer
-from citycast.flows.models.urbangpt.intervals import USUAL_MARGINS, distribution
-from citycast.flows.models.urbangpt.training_data import Lessons, alike, split
+from citycast.flows.models.urbangpt.intervals import DEFAULT_MARGINS, distribution
+from citycast.flows.models.urbangpt.training_data import WindowSampler, alike, split
 from citycast.flows.models.urbangpt.windows import Series, Truth, Windows, forecast_loss
 from tests.flows.made_up import counts
 
@@ -38,7 +38,7 @@ def test_one_product_equals_the_eight_convolutions():
 
 
 def test_each_window_of_a_batch_has_the_future_of_its_own_area():
-    windows, _, truth = Lessons([numbered()]).draw(np.random.default_rng(0), 20)
+    windows, _, truth = WindowSampler([numbered()]).draw(np.random.default_rng(0), 20)
     assert len(set(windows.areas)) == 3
     assert np.array_equal(truth.counts[:, 0], 1000 * windows.areas + windows.origins)
     assert np.array_equal(windows.history[:, 0, -1] + 1, truth.counts[:, 0])
@@ -53,9 +53,9 @@ def test_no_count_is_a_target_of_both_training_and_validation():
 
 def test_alike_windows_share_the_time_of_the_week():
     generator = np.random.default_rng(0)
-    lesson = Lessons([numbered()]).draw(generator)
-    windows = alike(lesson, generator, 40).windows
-    assert set(windows.origins % 168) == set(lesson.windows.origins % 168)
+    sample = WindowSampler([numbered()]).draw(generator)
+    windows = alike(sample, generator, 40).windows
+    assert set(windows.origins % 168) == set(sample.windows.origins % 168)
     assert len(set(windows.origins)) == len(set(windows.areas)) == 3
 
 
@@ -86,6 +86,6 @@ def test_a_row_counts_towards_its_own_task_where_its_future_is_known(is_rare):
 
 
 def test_a_confident_no_is_not_read_as_a_yes():
-    mean, _, middle, _, p_any = distribution(torch.tensor([[-6.0, 2.0] * 6]), one_row(True), USUAL_MARGINS)[:, 0, :2]
+    mean, _, middle, _, p_any = distribution(torch.tensor([[-6.0, 2.0] * 6]), one_row(True), DEFAULT_MARGINS)[:, 0, :2]
     assert p_any == pytest.approx([0.00247, 0.881], rel=1e-2) and middle.tolist() == [0, 2]
     assert -np.expm1(-mean) == pytest.approx(p_any, rel=1e-4)

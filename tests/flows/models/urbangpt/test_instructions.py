@@ -7,7 +7,7 @@ import pytest
 from citycast import flows
 from citycast.flows.models.urbangpt.examples import batches
 from citycast.flows.models.urbangpt.instructions import MOST_DESCRIPTION_TOKENS
-from citycast.flows.models.urbangpt.training_data import Lessons
+from citycast.flows.models.urbangpt.training_data import WindowSampler
 from citycast.flows.models.urbangpt.windows import Windows
 from tests.flows.models.urbangpt import tiny
 
@@ -41,8 +41,8 @@ def test_without_context_only_the_numbers_are_told():
 
 def test_training_and_forecasting_use_the_same_instruction():
     model, city = tiny.untrained(), tiny.city()
-    batch = next(batches(Lessons([city]), model.writer, model.encoder, np.random.default_rng(0)))
-    for (windows, *_), instruction in zip(batch.lessons, batch.instructions, strict=True):
+    batch = next(batches(WindowSampler([city]), model.writer, model.encoder, np.random.default_rng(0)))
+    for (windows, *_), instruction in zip(batch.samples, batch.instructions, strict=True):
         past = city.between(0, int(windows.origins[0]))
         assert model.writer.spell(instruction) == model.prompt(past, city.areas["area"][int(windows.areas[0])])
 

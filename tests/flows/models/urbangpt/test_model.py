@@ -15,7 +15,7 @@ from citycast.flows.models.urbangpt import backbone, head_fitting, model, tuning
 from citycast.flows.models.urbangpt.examples import batches
 from citycast.flows.models.urbangpt.model import UrbanGPT
 from citycast.flows.models.urbangpt.network import Head, States
-from citycast.flows.models.urbangpt.training_data import Lessons
+from citycast.flows.models.urbangpt.training_data import WindowSampler
 from citycast.flows.models.urbangpt.windows import Windows, forecast_loss
 from citycast.learning.device import one_core
 from citycast.learning.folders import SavedModel
@@ -32,7 +32,7 @@ def _small(monkeypatch):
 
 
 def examples(chosen, *sets):
-    return batches(Lessons(sets), chosen.writer, chosen.encoder, np.random.default_rng(0))
+    return batches(WindowSampler(sets), chosen.writer, chosen.encoder, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(("kind", "rank"), [("llama", 0), ("llama", 2), ("gpt2", 0)])
@@ -111,7 +111,7 @@ def test_the_head_learns_what_only_the_answers_state_tells():
     chosen = tiny.untrained()
     drawn, seen = examples(chosen, tiny.city(1)), []
     for batch in (next(drawn) for _ in range(30)):
-        hours = torch.tensor([lesson.windows.origins[0] % 24 for lesson in batch.lessons])
+        hours = torch.tensor([sample.windows.origins[0] % 24 for sample in batch.samples])
         seen.append(head_fitting.Seen(batch, States(batch.encoded, torch.eye(64)[hours])))
     _, outcome = head_fitting.fit_head(Head(64), chosen.encoder, seen, [], None)
     assert outcome.best_loss < 0.8 * outcome.first_loss

@@ -31,7 +31,7 @@ def data(tmp_path, monkeypatch):
 
 
 def test_held_out_areas_test_periods_and_chicago_are_not_trained_on(data):
-    training, _ = urbangpt_sets.lessons(data)
+    training, _ = urbangpt_sets.samplers(data)
     assert {tuple(each.areas["area"]) for each in training.sets} == {("4", "50")}
     assert {each.clock.time_of(each.steps) for each in training.sets} == {datetime(2019, 12, 1)}
 

@@ -10,16 +10,16 @@ from benchmarks.people.baselines import BASELINES, agran
 from benchmarks.people.baselines.shared import Context, SlotNetwork
 from citycast import people
 from citycast.people.models.mstdp.chains import ABSENT
-from citycast.people.models.mstdp.windows import Corpus
+from citycast.people.models.mstdp.windows import DayCorpus
 from tests.people.made_up import WEEK, diary
 
 
 def fitted(name, timelines):
-    return people.fit(timelines, model=BASELINES[name], width=8, max_steps=2)
+    return people.fit(timelines, model=BASELINES[name], options={"width": 8}, max_steps=2)
 
 
 def example(model, timelines):
-    windows = Corpus.of(timelines).validation(4)[0]
+    windows = DayCorpus.of(timelines).validation(4)[0]
     return model.context(windows.weeks, windows.day % 7, windows.person), torch.tensor(windows.targets).long()
 
 

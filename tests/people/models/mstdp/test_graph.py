@@ -6,7 +6,7 @@ from citycast import people
 from citycast.people.models.mstdp import vocabulary
 from citycast.people.models.mstdp.chains import ABSENT
 from citycast.people.models.mstdp.graph import Graph
-from citycast.people.models.mstdp.windows import Corpus, latest_weeks
+from citycast.people.models.mstdp.windows import DayCorpus, latest_weeks
 from tests.people.made_up import AT_HOME, AT_WORK, diary, letters
 
 FAR_OUT = "A" * 6 + "D" * 4 + "J" * 10 + "A" * 4
@@ -14,7 +14,7 @@ UNSEEN = "." * 24
 
 
 def graph_of(*days, zone_of=None, **grid):
-    corpus = Corpus.of(people.timelines(diary(*days), **grid))
+    corpus = DayCorpus.of(people.timelines(diary(*days), **grid))
     return Graph.of(corpus.training_tokens, corpus.vocabulary, zone_of)
 
 
@@ -51,7 +51,7 @@ def test_validation_days_add_nothing_to_the_graph():
 
 
 def test_adjacency_on_the_globe_is_every_pair_within_two_cells(small_timelines):
-    corpus = Corpus.of(small_timelines)
+    corpus = DayCorpus.of(small_timelines)
     cells, graph = corpus.vocabulary.cells, Graph.of(corpus.training_tokens, corpus.vocabulary)
     km = small_timelines.grid.km(cells[:, None], cells)
     assert np.array_equal(graph.cells.adjacent, np.nonzero((km > 0) & (km <= 2.002)))
@@ -59,7 +59,7 @@ def test_adjacency_on_the_globe_is_every_pair_within_two_cells(small_timelines):
 
 def test_windows_are_the_seven_days_before_their_target_and_none_is_empty():
     days = [AT_WORK, UNSEEN, FAR_OUT, *[UNSEEN] * 7, AT_HOME, AT_WORK, AT_WORK, AT_WORK]
-    corpus = Corpus.of(people.timelines(diary(*days)).before(len(days)))
+    corpus = DayCorpus.of(people.timelines(diary(*days)).before(len(days)))
     windows = corpus.batch(corpus.runs(1), 99, np.random.default_rng(0))
     assert sorted(windows.day) == [2, 11]
     assert [batch.day.tolist() for batch in corpus.validation(99)] == [[12, 13]]
@@ -88,4 +88,4 @@ def test_beyond_its_limit_the_vocabulary_keeps_the_busiest_cells(monkeypatch, ca
 
 def test_one_day_is_too_little_to_learn_from():
     with pytest.raises(ValueError, match="two days within a week"):
-        Corpus.of(people.timelines(diary(AT_WORK)))
+        DayCorpus.of(people.timelines(diary(AT_WORK)))

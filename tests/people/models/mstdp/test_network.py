@@ -10,7 +10,7 @@ from benchmarks.people import mstdp_plain
 from citycast import people
 from citycast.people.models.mstdp.chains import ABSENT
 from citycast.people.models.mstdp.rollout import choose, roll_out
-from citycast.people.models.mstdp.windows import Corpus
+from citycast.people.models.mstdp.windows import DayCorpus
 from citycast.rng import day_keys
 from tests.people.models.mstdp.tiny import TINY
 
@@ -22,7 +22,7 @@ def network(request, small_timelines):
 
 @pytest.fixture(scope="module")
 def windows(small_timelines):
-    corpus = Corpus.of(small_timelines)
+    corpus = DayCorpus.of(small_timelines)
     found = corpus.batch(corpus.runs(4), 24, np.random.default_rng(0))
     assert (found.weeks == ABSENT).any()
     return found

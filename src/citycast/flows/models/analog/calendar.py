@@ -14,12 +14,19 @@ from citycast.space.calendars import SATURDAY, is_holiday, western_weekdays
 from citycast.tables.durations import MINUTES_A_DAY
 
 HARMONICS = np.array([1, 2, 3, 4, 6, 8])
-# StepDays that are unusual in most of the world, whether or not they are public holidays, as 100 * month + day.
+# Days that are unusual in most of the world, whether or not they are public holidays, as 100 * month + day.
 YEAR_END = ((1224,), (1225,), (1226, 1227, 1228, 1229, 1230, 102), (1231,), (101,))
 
+# A day's features begin with whether it, the next and the last are days off.
+IS_DAY_OFF, DAYS_OFF = 0, slice(0, 3)
 DAY_FEATURES = 3 + 3 + 7 + len(YEAR_END)
-MOMENT_FEATURES = DAY_FEATURES + 2 * len(HARMONICS) + 3
-PAIR_FEATURES = 6 + DAY_FEATURES
+# A moment's features are its day's, then these.
+TIME_OF_DAY = slice(DAY_FEATURES, DAY_FEATURES + 2 * len(HARMONICS))
+LOG_STEP_HOURS, IS_DAILY, KNOWS_HOLIDAYS, MOMENT_FEATURES = range(TIME_OF_DAY.stop, TIME_OF_DAY.stop + 4)
+# The features of a moment paired with a past day.
+SAME_WEEKDAY, LOG_AGE, AGE = range(3)
+SAME_DAYS_OFF, PAST_DAY = slice(3, 6), slice(6, 6 + DAY_FEATURES)
+PAIR_FEATURES = PAST_DAY.stop
 
 _YEAR_END_FLAGS = np.array([np.isin(np.arange(1232), dates) for dates in YEAR_END]).T
 
@@ -58,20 +65,22 @@ class Calendar:
         within_day = self.step_minutes < MINUTES_A_DAY
         if within_day:
             turns = (moments % MINUTES_A_DAY + self.step_minutes / 2)[:, None] / MINUTES_A_DAY * HARMONICS
-            of_moments[:, DAY_FEATURES:-3] = np.hstack([np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)])
-        of_moments[:, -3:] = np.log(self.step_minutes / 60), not within_day, self.holidays is not None
+            of_moments[:, TIME_OF_DAY] = np.hstack([np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)])
+        of_moments[:, LOG_STEP_HOURS] = np.log(self.step_minutes / 60)
+        of_moments[:, IS_DAILY] = not within_day
+        of_moments[:, KNOWS_HOLIDAYS] = self.holidays is not None
 
         of_pairs = np.empty((*ages.shape, PAIR_FEATURES), np.float32)
-        of_pairs[..., 0] = ages % 7 == 0
-        of_pairs[..., 1] = np.log(ages) - 2
-        of_pairs[..., 2] = ages / 28
-        of_pairs[..., 3:6] = own[:, None, :3] == past[..., :3]
-        of_pairs[..., 6:] = past
+        of_pairs[..., SAME_WEEKDAY] = ages % 7 == 0
+        of_pairs[..., LOG_AGE] = np.log(ages) - 2
+        of_pairs[..., AGE] = ages / 28
+        of_pairs[..., SAME_DAYS_OFF] = own[:, None, DAYS_OFF] == past[..., DAYS_OFF]
+        of_pairs[..., PAST_DAY] = past
         return of_moments, of_pairs
 
     def days_off(self, first: int, last: int) -> Array:
         """Whether each day from `first` to `last` is a holiday or of the weekend."""
-        return self._days(first, last)[:, 0]
+        return self._days(first, last)[:, IS_DAY_OFF]
 
     def _days(self, first: int, last: int) -> Array:
         """A row a day: whether it, the next and the last are days off; the same for holidays; weekday; year's end."""

@@ -9,7 +9,7 @@ import torch
 
 from citycast.arrays import Array
 from citycast.flows.models.analog.calendar import Calendar
-from citycast.flows.models.analog.regression.features import Findings, regress
+from citycast.flows.models.analog.regression.features import RegressionFeatures, regress
 
 PAST_DAYS = 56
 LEVEL_DAYS = 28
@@ -48,8 +48,8 @@ class Inputs(NamedTuple):
     """around, step ahead, past day: what followed on that day."""
     after_seen: torch.Tensor
     """step ahead, past day"""
-    usual: torch.Tensor
-    """This and the next three are the regressions' `Findings`, as they are."""
+    expected: torch.Tensor
+    """This and the next three are the `RegressionFeatures`, as they are."""
     hints: torch.Tensor
     step_traits: torch.Tensor
     traits: torch.Tensor
@@ -71,18 +71,23 @@ def past_days_in(steps: int, calendar: Calendar) -> int:
 
 
 def read(
-    history: Array, origin: int, ahead: Array, calendar: Calendar, past_days: int, findings: Findings | None = None
+    history: Array,
+    origin: int,
+    ahead: Array,
+    calendar: Calendar,
+    past_days: int,
+    regressed: RegressionFeatures | None = None,
 ) -> list[Array]:
     """One group's `Inputs`, from counts (area x feature x step) that end at the moment `origin`.
 
-    `ahead` holds the steps to forecast, where 0 begins at the origin. `findings` are theirs, if already made.
+    `ahead` holds the steps to forecast, where 0 begins at the origin. `regressed` are theirs, if already made.
     """
     day = calendar.steps_a_day
     own = np.array([(back + 1, back) for back in range(LAST_STEPS)] + [(days * day, 0) for days in LONG_DAYS])
     recent = np.concatenate([RECENT_STEPS, np.multiply(RECENT_DAYS, day)])
     series = history.reshape(-1, history.shape[-1])
-    findings = findings or regress(history, origin, ahead, calendar)
-    windows = (*_windows(series, own, recent, ahead % day, day, past_days), *findings)
+    regressed = regressed or regress(history, origin, ahead, calendar)
+    windows = (*_windows(series, own, recent, ahead % day, day, past_days), *regressed)
 
     ages = np.arange(1, past_days + 1) + np.concatenate([np.zeros(len(recent), int), ahead // day])[:, None]
     steps = np.concatenate([-((recent.sum(1) + 1) // 2), ahead])
@@ -98,11 +103,11 @@ def stack(groups: Sequence[Sequence[Array]], device: torch.device) -> Inputs:
 
 @numba.njit(cache=True, nogil=True)
 def city_total(counts: Array) -> Array:
-    """The sum over areas (1 x feature x step), scaled up for the usual share of those that are missing."""
+    """The sum over areas (1 x feature x step), scaled up for the mean share of those that are missing."""
     areas, features, steps = counts.shape
     total = np.full((1, features, steps), np.nan, np.float32)
     for feature in range(features):
-        observed, usual_observed, usual = np.zeros(steps), np.zeros(steps), 0.0
+        observed, means_observed, means = np.zeros(steps), np.zeros(steps), 0.0
         for area in range(areas):
             row = counts[area, feature]
             amount, seen = 0.0, 0
@@ -111,14 +116,14 @@ def city_total(counts: Array) -> Array:
                     amount += value
                     seen += 1
             mean = amount / seen + 1e-6 if seen else 0.0
-            usual += mean
+            means += mean
             for step in range(steps):
                 if not np.isnan(row[step]):
                     observed[step] += row[step]
-                    usual_observed[step] += mean
+                    means_observed[step] += mean
         for step in range(steps):
-            if usual_observed[step] > 0.3 * usual:
-                total[0, feature, step] = observed[step] * usual / usual_observed[step]
+            if means_observed[step] > 0.3 * means:
+                total[0, feature, step] = observed[step] * means / means_observed[step]
     return total
 
 
@@ -132,6 +137,7 @@ def _mean(sums: Array, seen: Array, back_from: int, back_to: int, otherwise: flo
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _windows(series: Array, own: Array, recent: Array, offsets: Array, day: int, days: int) -> tuple[Array, ...]:
+    """The fields of `Inputs` from `level` to `after_seen`."""
     count, steps = series.shape
     level = np.empty(count, np.float32)
     own_mean = np.empty((count, len(own)), np.float32)
@@ -154,12 +160,12 @@ def _windows(series: Array, own: Array, recent: Array, offsets: Array, day: int,
         # A third of an event keeps the level of an empty series above zero, and lower the longer it has been empty.
         level[s] = (sums[reach] + 1 / 3) / max(seen[reach], 1)
         sums /= level[s]
-        usual, _ = _mean(sums, seen, reach, 0, 1.0)
+        neutral, _ = _mean(sums, seen, reach, 0, 1.0)
 
         for w in range(len(own)):
-            own_mean[s, w], own_seen[s, w] = _mean(sums, seen, own[w, 0], own[w, 1], usual)
+            own_mean[s, w], own_seen[s, w] = _mean(sums, seen, own[w, 0], own[w, 1], neutral)
         for w in range(len(recent)):
-            now, observed_now = _mean(sums, seen, recent[w, 0], recent[w, 1], usual)
+            now, observed_now = _mean(sums, seen, recent[w, 0], recent[w, 1], neutral)
             recent_mean[s, w], recent_seen[s, w] = now, observed_now
             for d in range(days):
                 shift = (d + 1) * day
@@ -169,7 +175,7 @@ def _windows(series: Array, own: Array, recent: Array, offsets: Array, day: int,
         for h in range(len(offsets)):
             for d in range(days):
                 back = (d + 1) * day - offsets[h]
-                exact, after_seen[s, h, d] = _mean(sums, seen, back, back - 1, usual)
+                exact, after_seen[s, h, d] = _mean(sums, seen, back, back - 1, neutral)
                 after[s, 0, h, d] = exact
                 for a in range(1, len(AROUND)):
                     after[s, a, h, d], _ = _mean(sums, seen, back - AROUND[a, 0], back - AROUND[a, 1], exact)

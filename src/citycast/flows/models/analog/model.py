@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from operator import methodcaller
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from citycast.arrays import Array, read_only
 from citycast.flows.counts import Counts
 from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import city_total, history_steps, past_days_in, read, stack
-from citycast.flows.models.analog.network import Network
+from citycast.flows.models.analog.network import Network, Outputs
 from citycast.flows.models.analog.regression.features import regress
 from citycast.flows.models.protocol import QUANTILES, Job, Prediction
 from citycast.learning.device import best_device, one_core, side_by_side
@@ -28,8 +28,21 @@ LAYERS_SINCE_FORMAT_2 = ("from_fitted", "from_city_fitted", "trust", "series.tra
 """They read the regressions. With weights of zero, a network of format 1 forecasts as it did."""
 
 
+class _Request(NamedTuple):
+    """What all the jobs of one forecast share."""
+
+    city_total: Array
+    calendar: Calendar
+    origin: int
+    horizon: int
+    is_whole: bool
+
+
 class Analog:
-    """Without `saved`, the shipped weights, which forecast any city as they are."""
+    """The default model of areas: a pretrained network that weighs past days by how like the present they are.
+
+    Without `saved` it has the shipped weights, which forecast any city as they are.
+    """
 
     name = "analog"
     is_ready = True
@@ -37,6 +50,9 @@ class Analog:
     def __init__(self, saved: SavedModel | None = None) -> None:
         self.sizes, self.network = _shipped() if saved is None else _restored(saved)
         self.is_tuned = bool(saved and saved.settings.get("tuned"))
+
+    def __repr__(self) -> str:
+        return f"Analog({'tuned' if self.is_tuned else 'pretrained'}, ready to forecast)"
 
     def fit(self, sets: Sequence[Counts], horizon: int, max_minutes: float | None) -> None:
         """Tune a copy on the sets, and keep it only if it does better on their last fifth."""
@@ -56,27 +72,26 @@ class Analog:
         total = city_total(read_only(history))
         # Areas attend to those of their block, so each block is spread over the whole city.
         blocks = min(-(-history.shape[0] * history.shape[1] // SERIES_AT_A_TIME), len(history))
-        city = (total, calendar, past.clock.minute_of(past.steps), horizon, past.is_whole)
+        request = _Request(total, calendar, past.clock.minute_of(past.steps), horizon, past.is_whole)
         for job in range(min(most, blocks)):
             mask = np.arange(len(history)) % blocks % most == job
             own = history if mask.all() else history[mask]
-            yield mask, methodcaller("_predict", own, len(range(job, blocks, most)), *city)
+            yield mask, methodcaller("_predict", own, len(range(job, blocks, most)), request)
 
-    def _predict(
-        self, history: Array, blocks: int, total: Array, calendar: Calendar, origin: int, horizon: int, is_whole: bool
-    ) -> Prediction:
+    def _predict(self, history: Array, blocks: int, request: _Request) -> Prediction:
+        total, calendar, origin, horizon, is_whole = request
         past_days = past_days_in(history.shape[2], calendar)
         device = next(self.network.parameters()).device
         ahead = np.arange(horizon)
-        outputs = np.empty((5, *history.shape[:2], horizon), np.float32)
+        outputs = np.empty((len(Outputs._fields), *history.shape[:2], horizon), np.float32)
 
         @torch.inference_mode()
         def forecast_block(block: int) -> None:
             group = np.concatenate([history[block::blocks], total])
-            findings = regress(group, origin, ahead, calendar)
+            regressed = regress(group, origin, ahead, calendar)
             for first in range(0, horizon, STEPS_AT_A_TIME):
                 steps = slice(first, first + STEPS_AT_A_TIME)
-                inputs = read(group, origin, ahead[steps], calendar, past_days, findings.of_steps(steps))
+                inputs = read(group, origin, ahead[steps], calendar, past_days, regressed.of_steps(steps))
                 found = self.network(stack([inputs], device))
                 found = found._replace(any_logit=found.any_logit.sigmoid())
                 outputs[:, block::blocks, :, steps] = torch.cat(found)[:, :-1].cpu().numpy()

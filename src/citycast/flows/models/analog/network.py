@@ -2,7 +2,7 @@
 
 1. Each past day is weighed, by a few heads, on how its calendar and its run-up resemble the present's.
 2. The weights mix what followed on those days into baselines, and their run-ups into what was to be expected by now.
-3. The surprises against that, of the series, its area's other features, the city and like areas, make a state.
+3. The residuals from that, of the series, its area's other features, the city and like areas, make a state.
    It also holds what two regressions found in the series' own history.
 4. For each step ahead, the state picks among the baselines, decides how far to follow each of the regressions' hints,
    and corrects and widens the pick.
@@ -19,18 +19,21 @@ from torch.nn import functional
 
 from citycast.flows.models.analog.calendar import MOMENT_FEATURES, PAIR_FEATURES
 from citycast.flows.models.analog.inputs import AROUND, LAST_STEPS, LONG_DAYS, RECENT_STEPS, RECENT_WINDOWS, Inputs
-from citycast.flows.models.analog.regression.features import HAS_USUAL, HINTS, STEP_TRAITS, TRAITS
+from citycast.flows.models.analog.regression.features import HAS_SEASONAL, HINTS, STEP_TRAITS, TRAITS
 from citycast.flows.models.analog.regression.residuals import SOURCES
 
 HEADS = 4
 DAY_WIDTH = 32
 AREA_HEADS, AREA_HEAD_WIDTH = 2, 24
 CARRIED = 8
-"""How many blends of recent surprises a step ahead may carry forward."""
+"""How many blends of recent residuals a step ahead may carry forward."""
 NEVER = 1e4
 LAST_THREE, LAST_TWELVE = RECENT_STEPS.index((3, 0)), RECENT_STEPS.index((12, 0))
 BASELINES = HEADS + 7
+"""Each head's mix of past days; four variants of the first head's; and three flat levels. See `_baselines`."""
 STEP_FEATURES = 2 * BASELINES + HEADS + 11
+CORRECTIONS = 5
+"""Of a step's forecast: its change, its spread below and above, its skew, and the shift of `any_logit`."""
 FITTED_FEATURES = STEP_TRAITS + HINTS + 3
 
 
@@ -55,11 +58,11 @@ class Network(nn.Module):
         self.from_city = nn.Linear(STEP_FEATURES + 1, step_width, bias=False)
         self.blocks = nn.Sequential(*(Block(step_width, 3 * step_width // 2) for _ in range(step_blocks)))
         self.norm = nn.LayerNorm(step_width)
-        self.head = nn.Linear(step_width, BASELINES + CARRIED + 5)
+        self.head = nn.Linear(step_width, BASELINES + CARRIED + CORRECTIONS)
         self.carry = nn.Linear(3 * HEADS * RECENT_WINDOWS, CARRIED, bias=False)
-        self.from_fitted = _silent(FITTED_FEATURES, step_width)
-        self.from_city_fitted = _silent(FITTED_FEATURES, step_width)
-        self.trust = _silent(step_width, HINTS + 1)
+        self.from_fitted = _zero_initialised(FITTED_FEATURES, step_width)
+        self.from_city_fitted = _zero_initialised(FITTED_FEATURES, step_width)
+        self.trust = _zero_initialised(step_width, HINTS + 1)
         with torch.no_grad():
             self.head.weight *= 0.1
             self.head.bias.zero_()
@@ -67,15 +70,15 @@ class Network(nn.Module):
 
     def forward(self, inputs: Inputs) -> Outputs:
         level = inputs.level[..., None]
-        # Ratios of small counts are mostly chance, so each side of a ratio gets about one event more.
+        # Ratios of small counts are mostly noise, so each side of a ratio gets about one event more.
         recent_floor = 0.02 + 1 / (level * inputs.recent_seen.clamp(min=1))
         floor = 0.02 + 0.5 / level
         weights = self.days(inputs, recent_floor)
         expected = (weights[..., :RECENT_WINDOWS, :] * inputs.before[..., None, :, :]).sum(-1)
-        surprise = _log_ratio(inputs.recent[..., None, :], expected, recent_floor[..., None, :])
-        state = self.series(inputs, surprise, recent_floor)
+        residual = _log_ratio(inputs.recent[..., None, :], expected, recent_floor[..., None, :])
+        state = self.series(inputs, residual, recent_floor)
         baselines, features, persistence = _baselines(
-            inputs, weights[..., RECENT_WINDOWS:, :], surprise, floor, recent_floor
+            inputs, weights[..., RECENT_WINDOWS:, :], residual, floor, recent_floor
         )
 
         steps, days = inputs.lead.unbind(-1)
@@ -89,13 +92,13 @@ class Network(nn.Module):
         hidden = self.from_step(features).add_(self.from_fitted(fitted)).add_(shift).add_(shared)
         hidden = self.blocks(hidden.addcmul_(gain, calendar_gain))
         hidden = self.norm(hidden)
-        choice, carried, own = self.head(hidden).float().split([BASELINES, CARRIED, 5], -1)
+        choice, carried, own = self.head(hidden).float().split([BASELINES, CARRIED, CORRECTIONS], -1)
         change, below, above, skew, any_shift = own.unbind(-1)
 
-        surprises = self.carry(_with_company(surprise.flatten(-2)))
+        residuals = self.carry(_with_company(residual.flatten(-2)))
         base = (choice.softmax(-1) * baselines).sum(-1)
-        hints = torch.cat([inputs.hints, _towards_usual(inputs, base, floor)[..., None]], -1)
-        change = change + (carried * surprises[..., None, :]).sum(-1) + (self.trust(hidden) * hints).sum(-1)
+        hints = torch.cat([inputs.hints, _towards_seasonal(inputs, base, floor)[..., None]], -1)
+        change = change + (carried * residuals[..., None, :]).sum(-1) + (self.trust(hidden) * hints).sum(-1)
         change = change.clamp(-8, 8)
         middle = (base + floor) * change.exp()
         mean = level * (base + 0.02) * (change + skew).clamp(-8, 8).exp()
@@ -144,7 +147,7 @@ class SeriesState(nn.Module):
         features = (HEADS + 3) * RECENT_WINDOWS + 3 * (LAST_STEPS + len(LONG_DAYS)) + 3
         self.own = nn.Linear(features, width)
         self.calendar = nn.Linear(MOMENT_FEATURES, width, bias=False)
-        self.traits = _silent(TRAITS, width)
+        self.traits = _zero_initialised(TRAITS, width)
         self.first = Block(width, width)
         self.norm = nn.LayerNorm(width)
         self.sibling = nn.Linear(width, width, bias=False)
@@ -153,10 +156,10 @@ class SeriesState(nn.Module):
         self.heard = nn.Linear(AREA_HEADS * AREA_HEAD_WIDTH, width)
         self.last = nn.Sequential(Block(width, 3 * width // 2), nn.LayerNorm(width))
 
-    def forward(self, inputs: Inputs, surprise: Tensor, recent_floor: Tensor) -> Tensor:
+    def forward(self, inputs: Inputs, residual: Tensor, recent_floor: Tensor) -> Tensor:
         level = inputs.level[..., None]
         features = [
-            _squash(surprise).flatten(-2),
+            _squash(residual).flatten(-2),
             (inputs.recent + recent_floor).log() * inputs.recent_seen.clamp(max=1) / 2,
             inputs.recent_seen.clamp(max=1),
             inputs.before_seen.sum(-1).log1p() / 3,
@@ -192,9 +195,9 @@ class Block(nn.Module):
 
 
 def _baselines(
-    inputs: Inputs, weights: Tensor, surprise: Tensor, floor: Tensor, recent_floor: Tensor
+    inputs: Inputs, weights: Tensor, residual: Tensor, floor: Tensor, recent_floor: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """For each step ahead: forecasts to pick among, what is known of them, and how surprises lasted on past days."""
+    """For each step ahead: forecasts to pick among, what is known of them, and how residuals lasted on past days."""
     followed = inputs.after[..., :1, :, :]
     mixes = (weights * followed).sum(-1)
     main, main_weights = mixes[..., 0, :], weights[..., 0, :, :]
@@ -238,7 +241,7 @@ def _baselines(
         _squash(_log_ratio(main, main[:, -1:], floor)),
         _squash(_log_ratio(main, _siblings(main), floor)),
         persistence,
-        _squash(persistence * spreads[..., 0, :] * surprise[..., 0, LAST_THREE, None] / run_up_variance.sqrt()),
+        _squash(persistence * spreads[..., 0, :] * residual[..., 0, LAST_THREE, None] / run_up_variance.sqrt()),
         days_seen.log1p() / 2,
         days_seen.clamp(max=1),
         2 * concentration,
@@ -248,18 +251,18 @@ def _baselines(
     return baselines, torch.cat(features, -1), persistence
 
 
-def _towards_usual(inputs: Inputs, guess: Tensor, floor: Tensor) -> Tensor:
-    """The log ratio that would turn a guess into the regression's usual count, where it has one."""
-    return _log_ratio(inputs.usual / inputs.level[..., None], guess, floor) * inputs.step_traits[..., HAS_USUAL]
+def _towards_seasonal(inputs: Inputs, guess: Tensor, floor: Tensor) -> Tensor:
+    """The log ratio that would turn a guess into the regression's seasonal count, where it has one."""
+    return _log_ratio(inputs.expected / inputs.level[..., None], guess, floor) * inputs.step_traits[..., HAS_SEASONAL]
 
 
 def _fitted_features(inputs: Inputs, main: Tensor, floor: Tensor) -> Tensor:
-    gap, change = _towards_usual(inputs, main, floor), inputs.hints[..., :SOURCES].sum(-1)
+    gap, change = _towards_seasonal(inputs, main, floor), inputs.hints[..., :SOURCES].sum(-1)
     ratios = torch.cat([inputs.hints, torch.stack([gap, change, gap + change], -1)], -1)
     return torch.cat([inputs.step_traits, _squash(ratios)], -1)
 
 
-def _silent(inputs: int, outputs: int) -> nn.Linear:
+def _zero_initialised(inputs: int, outputs: int) -> nn.Linear:
     """A layer that adds nothing until it is trained."""
     layer = nn.Linear(inputs, outputs, bias=False)
     nn.init.zeros_(layer.weight)

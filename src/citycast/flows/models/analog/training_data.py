@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,26 +13,30 @@ from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import city_total, history_steps, read, stack
 from citycast.flows.models.analog.network import Network
 
-STEPS_A_LESSON = 12
+STEPS_AN_EXAMPLE = 12
 
-Lesson = tuple[list[Array], Array]
-"""One group's inputs, and the counts that followed."""
+
+class Example(NamedTuple):
+    inputs: list[Array]
+    """One group's."""
+    truth: Array
+    """The counts that followed."""
 
 
 @dataclass(frozen=True)
-class Source:
-    """Counts (area x feature x step) to draw lessons from, with the city's total as the last area."""
+class TrainingCounts:
+    """Counts (area x feature x step) to draw examples from, with the city's total as the last area."""
 
     counts: Array
     first_moment: int
     calendar: Calendar
 
     @classmethod
-    def with_total(cls, counts: Array, first_moment: int, calendar: Calendar) -> "Source":
+    def with_total(cls, counts: Array, first_moment: int, calendar: Calendar) -> Self:
         counts = np.ascontiguousarray(counts, np.float32)
         return cls(np.concatenate([counts, city_total(counts)]), first_moment, calendar)
 
-    def lesson(
+    def example(
         self,
         areas: Array,
         origin: int,
@@ -39,7 +44,7 @@ class Source:
         past_days: int,
         history: int | None = None,
         late: Sequence[int] = (),
-    ) -> Lesson:
+    ) -> Example:
         """Forecast the steps `ahead` of the step `origin`, from at most `history` steps.
 
         The first areas have not yet reported their last `late` steps.
@@ -53,25 +58,25 @@ class Source:
         truth = self.counts[:, :, origin + ahead][rows]
         truth[np.isnan(past).all(-1)] = np.nan
         truth[-1] = np.nan
-        return read(past, moment, ahead, self.calendar, past_days), truth
+        return Example(read(past, moment, ahead, self.calendar, past_days), truth)
 
 
 def draw_ahead(generator: np.random.Generator, horizon: int) -> Array:
     """Steps within the horizon to learn from: all of a short one, a sample of a long one."""
-    if horizon <= STEPS_A_LESSON:
-        return np.arange(STEPS_A_LESSON) % horizon
-    return generator.choice(horizon, STEPS_A_LESSON, replace=False)
+    if horizon <= STEPS_AN_EXAMPLE:
+        return np.arange(STEPS_AN_EXAMPLE) % horizon
+    return generator.choice(horizon, STEPS_AN_EXAMPLE, replace=False)
 
 
-def loss(network: Network, lessons: Sequence[Lesson], *, fixed_scale: bool = False) -> torch.Tensor:
+def loss(network: Network, examples: Sequence[Example], *, fixed_scale: bool = False) -> torch.Tensor:
     """Pinball loss on the quantiles, with Poisson deviance for the mean and cross-entropy for `p_any`.
 
     Errors are divided by a width, so that busy and quiet cities teach alike. In training it is the forecast's own,
     which does not know the outcome and so biases nothing. Comparing two networks needs a `fixed_scale`.
     """
     device = next(network.parameters()).device
-    inputs = stack([lesson[0] for lesson in lessons], device)
-    truth = torch.from_numpy(np.stack([lesson[1] for lesson in lessons])).to(device)
+    inputs = stack([example.inputs for example in examples], device)
+    truth = torch.from_numpy(np.stack([example.truth for example in examples])).to(device)
     known = truth.isfinite().float()
     truth = truth.nan_to_num()
     outputs = network(inputs)
@@ -91,6 +96,8 @@ def loss(network: Network, lessons: Sequence[Lesson], *, fixed_scale: bool = Fal
         for share, weight, quantile in ((0.1, 1, outputs.q10), (0.5, 1.5, outputs.q50), (0.9, 1, outputs.q90))
     )
     deviance = torch.xlogy(capped, capped) - capped * outputs.mean.log() - capped + outputs.mean
-    surprise = functional.binary_cross_entropy_with_logits(outputs.any_logit, (truth > 0).float(), reduction="none")
-    total = ((pinball + 0.3 * deviance) / scale + 0.15 * surprise) * known
+    cross_entropy = functional.binary_cross_entropy_with_logits(
+        outputs.any_logit, (truth > 0).float(), reduction="none"
+    )
+    total = ((pinball + 0.3 * deviance) / scale + 0.15 * cross_entropy) * known
     return torch.sum(total) / known.sum().clamp(min=1)

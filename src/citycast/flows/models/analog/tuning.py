@@ -9,25 +9,25 @@ from citycast.flows.counts import Counts
 from citycast.flows.models.analog.calendar import Calendar
 from citycast.flows.models.analog.inputs import past_days_in
 from citycast.flows.models.analog.network import Network
-from citycast.flows.models.analog.training_data import Lesson, Source, draw_ahead, loss
+from citycast.flows.models.analog.training_data import Example, TrainingCounts, draw_ahead, loss
 from citycast.learning.device import one_core
 from citycast.learning.loop import Plan, train
 from citycast.messages import log
 
 VALIDATION_SHARE = 0.2
-VALIDATION_LESSONS = 64
-LESSONS_A_BATCH, SERIES_A_LESSON = 8, 32
+VALIDATION_EXAMPLES = 64
+EXAMPLES_A_BATCH, SERIES_AN_EXAMPLE = 8, 32
 MOST_STEPS = 1000
 LEARNING_RATE = 2e-4
 LEAST_GAIN = 0.005
-"""The best of many validations flatters the tuned weights, so a gain smaller than this is taken as chance."""
+"""The best of many validations flatters the tuned weights, so a gain smaller than this is taken as noise."""
 
 
-class _Lessons:
+class _Sampler:
     """Draws from the first four fifths of a set, or for validation from the rest."""
 
     def __init__(self, counts: Counts, horizon: int) -> None:
-        self.source = Source.with_total(counts.values, counts.clock.first_minute, Calendar.of(counts, 0))
+        self.source = TrainingCounts.with_total(counts.values, counts.clock.first_minute, Calendar.of(counts, 0))
         self.horizon = horizon
         self.split = min(round(counts.steps * (1 - VALIDATION_SHARE)), counts.steps - horizon)
         is_observed = np.isfinite(self.source.counts[-1]).any(0)
@@ -37,13 +37,13 @@ class _Lessons:
         ]
         self.validation = origins[(origins >= self.split) & (origins + horizon <= counts.steps)]
 
-    def batch(self, generator: np.random.Generator, *, validation: bool = False) -> list[Lesson]:
+    def batch(self, generator: np.random.Generator, *, validation: bool = False) -> list[Example]:
         areas, features, _ = self.source.counts.shape
-        origins = generator.choice(self.validation if validation else self.training, LESSONS_A_BATCH)
+        origins = generator.choice(self.validation if validation else self.training, EXAMPLES_A_BATCH)
         past_days = past_days_in(int(origins.max()), self.source.calendar)
-        size = min(max(SERIES_A_LESSON // features, 1), areas - 1)
+        size = min(max(SERIES_AN_EXAMPLE // features, 1), areas - 1)
         return [
-            self.source.lesson(
+            self.source.example(
                 generator.choice(areas - 1, size, replace=False),
                 int(origin),
                 draw_ahead(generator, self.horizon),
@@ -56,18 +56,18 @@ class _Lessons:
 def tune(network: Network, sets: Sequence[Counts], horizon: int, max_minutes: float | None) -> bool:
     """Train `network` in place, and say whether it now validates better than it did."""
     usable = [
-        lessons
-        for lessons in (_Lessons(counts, horizon) for counts in sets)
-        if len(lessons.training) and len(lessons.validation)
+        sampler
+        for sampler in (_Sampler(counts, horizon) for counts in sets)
+        if len(sampler.training) and len(sampler.validation)
     ]
     if not usable:
         log.warning("There is too little history to tune analog and check it, so its weights stay as they were.")
         return False
     generator = np.random.default_rng(0)
     checks = [
-        lessons.batch(generator, validation=True)
-        for lessons in usable
-        for _ in range(VALIDATION_LESSONS // LESSONS_A_BATCH)
+        sampler.batch(generator, validation=True)
+        for sampler in usable
+        for _ in range(VALIDATION_EXAMPLES // EXAMPLES_A_BATCH)
     ]
 
     def batch_loss(generator: np.random.Generator) -> torch.Tensor:

@@ -17,7 +17,7 @@ from citycast.learning.pretrained import load_pretrained
 MOST_KEPT_BYTES = 512 * 2**20
 
 
-class Reading(NamedTuple):
+class CachedPrefix(NamedTuple):
     """A batch of texts, as far as they have been read."""
 
     cache: Any
@@ -37,7 +37,7 @@ class Backbone:
         self._lock = threading.Lock()
 
     @torch.no_grad()
-    def read(self, instructions: Sequence[Instruction]) -> Reading:
+    def read(self, instructions: Sequence[Instruction]) -> CachedPrefix:
         """Everything before the request."""
         prefixes = self._states([(instruction.opening, instruction.place) for instruction in instructions])
         return self._read_on(self._batch(prefixes), [instruction.numbers for instruction in instructions])
@@ -67,13 +67,13 @@ class Backbone:
             while size > MOST_KEPT_BYTES:
                 size -= self.kept.popitem(last=False)[1].nbytes
 
-    def _batch(self, states: list[torch.Tensor]) -> Reading:
+    def _batch(self, states: list[torch.Tensor]) -> CachedPrefix:
         layers = pad_sequence(states, batch_first=True).permute(2, 3, 0, 4, 1, 5)
         cache = from_extra("transformers", "text").DynamicCache([tuple(layer) for layer in layers])
-        return Reading(cache, _mask([len(state) for state in states], self.device))
+        return CachedPrefix(cache, _mask([len(state) for state in states], self.device))
 
-    def _read_on(self, before: Reading | None, texts: Sequence[Tokens]) -> Reading:
-        before = before or Reading(
+    def _read_on(self, before: CachedPrefix | None, texts: Sequence[Tokens]) -> CachedPrefix:
+        before = before or CachedPrefix(
             from_extra("transformers", "text").DynamicCache(), _mask([0] * len(texts), self.device)
         )
         tokens, mask = padded(texts, self.device)
@@ -93,15 +93,15 @@ def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[torch.Tensor,
 
 
 def continued(
-    model: Any, before: Reading, embeddings: torch.Tensor, mask: torch.Tensor
-) -> tuple[torch.Tensor, Reading]:
+    model: Any, before: CachedPrefix, embeddings: torch.Tensor, mask: torch.Tensor
+) -> tuple[torch.Tensor, CachedPrefix]:
     """The last hidden states of further tokens, with no logits. `before` is used up."""
     whole = torch.cat([before.mask, mask], 1)
     positions = (whole.cumsum(1) - 1)[:, -mask.shape[1] :]
     output = model.base_model(
         inputs_embeds=embeddings, attention_mask=whole, position_ids=positions, cache=before.cache, use_cache=True
     )
-    return output.last_hidden_state, Reading(before.cache, whole)
+    return output.last_hidden_state, CachedPrefix(before.cache, whole)
 
 
 def _mask(lengths: list[int], device: torch.device) -> torch.Tensor:

@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from citycast.arrays import Array
 from citycast.flows.models.urbangpt.encoder import HEAD_WIDTH, Encoder
-from citycast.flows.models.urbangpt.examples import Batch
+from citycast.flows.models.urbangpt.examples import InstructionBatch
 from citycast.flows.models.urbangpt.network import Head, Network, States
 from citycast.flows.models.urbangpt.training_data import alike, stacked
 from citycast.flows.models.urbangpt.windows import Series, Truth, forecast_loss
@@ -32,7 +32,7 @@ RIDGE = 0.01
 
 
 class Seen(NamedTuple):
-    batch: Batch
+    batch: InstructionBatch
     states: States
 
 
@@ -96,7 +96,7 @@ class _Rows:
     def __init__(self, encoder: Encoder, seen: Sequence[Seen]) -> None:
         self.answers = torch.cat([each.states.answer for each in seen])
         generator, device = np.random.default_rng(0), self.answers.device
-        drawn = [alike(lesson, generator, WINDOWS_A_STATE) for each in seen for lesson in each.batch.lessons]
+        drawn = [alike(sample, generator, WINDOWS_A_STATE) for each in seen for sample in each.batch.samples]
         rows = torch.arange(len(self.answers), device=device).split([len(each.windows.features) for each in drawn])
         self.owners = torch.cat([own.repeat(len(each.windows.areas)) for own, each in zip(rows, drawn, strict=True)])
         self.series, self.truth = stacked(drawn, device)

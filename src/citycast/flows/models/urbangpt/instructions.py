@@ -41,7 +41,7 @@ class Instruction(NamedTuple):
         return self.answer.count(PATCH)
 
 
-class Writer:
+class InstructionWriter:
     """Without `context`, an instruction says nothing of the subject, the area or the time."""
 
     def __init__(self, tokenizer: Any, *, context: bool) -> None:

@@ -9,7 +9,7 @@ from citycast.flows.models.protocol import QUANTILES
 from citycast.flows.models.urbangpt.windows import STEPS, Series, log_counts
 
 FEWEST_ERRORS = 30
-USUAL_MARGINS = np.repeat(np.float32([[-0.6], [0.6]]), STEPS, 1)  # type: ignore[arg-type]
+DEFAULT_MARGINS = np.repeat(np.float32([[-0.6], [0.6]]), STEPS, 1)  # type: ignore[arg-type]
 
 
 def margins_of(outputs: torch.Tensor, series: Series, truth: torch.Tensor, otherwise: Array) -> Array:
@@ -34,5 +34,5 @@ def distribution(outputs: torch.Tensor, series: Series, margins: Array) -> Array
 
 
 def _unit(point: torch.Tensor, series: Series) -> torch.Tensor:
-    """Chance sets the error of a small count; that of a large one grows in proportion to it."""
+    """Poisson noise sets the error of a small count; that of a large one grows in proportion to it."""
     return (1 + (point + series.scale) / 16).sqrt()

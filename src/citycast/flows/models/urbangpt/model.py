@@ -16,11 +16,11 @@ from citycast.flows.models.rules import LastValue
 from citycast.flows.models.urbangpt.backbone import shared_backbone
 from citycast.flows.models.urbangpt.encoder import Encoder
 from citycast.flows.models.urbangpt.examples import batches
-from citycast.flows.models.urbangpt.instructions import Writer
-from citycast.flows.models.urbangpt.intervals import USUAL_MARGINS, distribution, margins_of
+from citycast.flows.models.urbangpt.instructions import InstructionWriter
+from citycast.flows.models.urbangpt.intervals import DEFAULT_MARGINS, distribution, margins_of
 from citycast.flows.models.urbangpt.network import Network
 from citycast.flows.models.urbangpt.pretraining import pretrain
-from citycast.flows.models.urbangpt.training_data import Lessons, split, stacked
+from citycast.flows.models.urbangpt.training_data import WindowSampler, split, stacked
 from citycast.flows.models.urbangpt.tuning import instruction_tune
 from citycast.flows.models.urbangpt.windows import STEPS, Series, Windows, feature_groups
 from citycast.learning.backbones import absolute, pinned
@@ -63,8 +63,11 @@ class Settings:
 
 
 class UrbanGPT:
-    """The options are those of `Settings`. It starts from as much of the shipped weights as suits them, or with
-    `pretrained=False` from none."""
+    """UrbanGPT (Li et al. 2024): a language model that forecasts from an instruction and an encoded history.
+
+    The options are those of `Settings`. It starts from as much of the shipped weights as suits them, or with
+    `pretrained=False` from none.
+    """
 
     areas_are_independent = True
     most_backtested_values = 6000
@@ -80,7 +83,7 @@ class UrbanGPT:
             settings = replace(settings, backbone=pinned(settings.backbone))
         self.settings = settings
         self.name = "urbangpt" if settings.language_model else "urbangpt-encoder"
-        self.margins = USUAL_MARGINS
+        self.margins = DEFAULT_MARGINS
         self.network: Network | None = None
         with same_first_weights():
             self.encoder = Encoder().to(best_device()).eval()
@@ -92,11 +95,15 @@ class UrbanGPT:
         if saved := saved or (SavedModel.read(SHIPPED, "flows") if pretrained else None):
             self._take(saved)
 
+    def __repr__(self) -> str:
+        design = f"on {self.settings.backbone}" if self.network else "the encoder alone"
+        return f"UrbanGPT({design}, {'ready to forecast' if self.is_ready else 'not fitted'})"
+
     @property
-    def writer(self) -> Writer:
+    def writer(self) -> InstructionWriter:
         if self.network is None:
             raise InputError("The encoder alone reads no instruction; give --model urbangpt.")
-        return Writer(self.network.backbone.tokenizer, context=self.settings.context)
+        return InstructionWriter(self.network.backbone.tokenizer, context=self.settings.context)
 
     def fit(self, sets: Sequence[Counts], horizon: int, max_minutes: float | None) -> None:
         """It always learns twelve steps, and validates on the last fifth of each set."""
@@ -105,7 +112,7 @@ class UrbanGPT:
             raise InputError("There are too few counts to fit urbangpt and check it; give a longer history.")
         self.learn(training, validation, max_minutes)
 
-    def learn(self, training: Lessons, validation: Lessons, max_minutes: float | None = None) -> None:
+    def learn(self, training: WindowSampler, validation: WindowSampler, max_minutes: float | None = None) -> None:
         share = PRETRAINING_SHARE if self.network else 1
         minutes = [None if max_minutes is None else part * max_minutes for part in (share, 1 - share)]
         with one_core():
@@ -114,18 +121,18 @@ class UrbanGPT:
             self.calibrate(validation)
         if self.network:
             examples, checks = (
-                batches(lessons, self.writer, self.encoder, np.random.default_rng(seed))
-                for seed, lessons in enumerate((training, validation))
+                batches(sampler, self.writer, self.encoder, np.random.default_rng(seed))
+                for seed, sampler in enumerate((training, validation))
             )
             instruction_tune(self.network, self.encoder, examples, checks, self.settings.tuning_steps, minutes[1])
         self.is_ready = True
 
     @torch.no_grad()
-    def calibrate(self, validation: Lessons) -> None:
+    def calibrate(self, validation: WindowSampler) -> None:
         """By the encoder's errors, of which thousands cost less than one of the language model's."""
         generator = np.random.default_rng(0)
-        lessons = [validation.draw(generator, WINDOWS_A_DRAW) for _ in range(CALIBRATION_DRAWS)]
-        series, truth = stacked(lessons, best_device())
+        samples = [validation.draw(generator, WINDOWS_A_DRAW) for _ in range(CALIBRATION_DRAWS)]
+        series, truth = stacked(samples, best_device())
         self.margins = margins_of(self.encoder.forecast(series.channels), series, truth.counts, self.margins)
 
     def predict(self, past: Counts, horizon: int) -> Prediction:

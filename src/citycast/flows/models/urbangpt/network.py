@@ -104,9 +104,9 @@ class Network(nn.Module):
         is_history = (tokens == PATCH) & (position <= features[:, None])
         is_answer = mask & (position >= asked[:, None])
         embeddings = self.embed(tokens).masked_scatter(is_history[..., None], self.patches(encoded))
-        reading = self.backbone.read(instructions)
+        prefix = self.backbone.read(instructions)
         with self.precision():
-            hidden = continued(self.language, reading, embeddings, mask)[0].float()
+            hidden = continued(self.language, prefix, embeddings, mask)[0].float()
         return States(hidden[is_history], hidden[is_answer & (tokens == PATCH)]), hidden[is_answer.roll(-1, 1)]
 
     def bare_states(self, encoded: torch.Tensor) -> torch.Tensor:

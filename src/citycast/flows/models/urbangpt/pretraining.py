@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from citycast.flows.models.urbangpt.encoder import Encoder
-from citycast.flows.models.urbangpt.training_data import Lesson, Lessons, stacked
+from citycast.flows.models.urbangpt.training_data import WindowSample, WindowSampler, stacked
 from citycast.flows.models.urbangpt.windows import forecast_loss
 from citycast.learning.loop import Outcome, Plan, train
 
@@ -13,16 +13,16 @@ VALIDATION_DRAWS = 128
 LEARNING_RATE = 4e-3
 
 
-def encoder_loss(encoder: Encoder, lessons: list[Lesson]) -> torch.Tensor:
-    series, truth = stacked(lessons, encoder.lift.weight.device)
+def encoder_loss(encoder: Encoder, samples: list[WindowSample]) -> torch.Tensor:
+    series, truth = stacked(samples, encoder.lift.weight.device)
     return forecast_loss(encoder.forecast(series.channels), series, truth)
 
 
 def pretrain(
-    encoder: Encoder, training: Lessons, validation: Lessons, steps: int, max_minutes: float | None = None
+    encoder: Encoder, training: WindowSampler, validation: WindowSampler, steps: int, max_minutes: float | None = None
 ) -> Outcome:
-    def drawn(lessons: Lessons, generator: np.random.Generator, draws: int) -> list[Lesson]:
-        return [lessons.draw(generator, WINDOWS_A_SET) for _ in range(draws)]
+    def drawn(sampler: WindowSampler, generator: np.random.Generator, draws: int) -> list[WindowSample]:
+        return [sampler.draw(generator, WINDOWS_A_SET) for _ in range(draws)]
 
     checks = drawn(validation, np.random.default_rng(0), VALIDATION_DRAWS)
     plan = Plan(

@@ -13,13 +13,13 @@ VALIDATION_SHARE = 0.2
 OWN_AREA_SHARE = 1 / 3
 
 
-class Lesson(NamedTuple):
+class WindowSample(NamedTuple):
     windows: Windows
     series: Series
     truth: Truth
 
 
-class Lessons:
+class WindowSampler:
     """Sets are drawn in proportion to their `weights`, by default equally. False if there is nothing to draw."""
 
     def __init__(self, sets: Sequence[Counts], weights: Sequence[float] | None = None, first_origin: int = 1) -> None:
@@ -39,43 +39,43 @@ class Lessons:
     def __bool__(self) -> bool:
         return bool(self.weights.any())
 
-    def draw(self, generator: np.random.Generator, size: int = 1) -> Lesson:
+    def draw(self, generator: np.random.Generator, size: int = 1) -> WindowSample:
         """`size` windows of one set."""
         chosen = generator.choice(len(self.sets), p=self.weights / self.weights.sum())
         counts, groups = self.sets[chosen], feature_groups(self.sets[chosen])
         areas, lasts = np.divmod(generator.choice(self.places[chosen], size), counts.steps - 1)
         windows = Windows.cut(counts, areas, groups[generator.integers(len(groups))], lasts + 1)
-        return _lesson(windows, self.levels[chosen])
+        return _sample(windows, self.levels[chosen])
 
 
-def alike(lesson: Lesson, generator: np.random.Generator, size: int) -> Lesson:
-    """A lesson's one window, and up to `size` in all at that time of the week. Some are of its own area."""
-    counts, area, origin = lesson.windows.counts, lesson.windows.areas[0], lesson.windows.origins[0]
+def alike(sample: WindowSample, generator: np.random.Generator, size: int) -> WindowSample:
+    """A sample's one window, and up to `size` in all at that time of the week. Some are of its own area."""
+    counts, area, origin = sample.windows.counts, sample.windows.areas[0], sample.windows.origins[0]
     week = 7 * counts.clock.steps_a_day
     origins = generator.choice(np.arange((origin - 1) % week + 1, counts.steps, week), size)
     areas = np.where(generator.random(size) < OWN_AREA_SHARE, area, generator.integers(len(counts.areas), size=size))
     areas[0], origins[0] = area, origin
     is_running = ~np.isnan(counts.values[areas, :, origins - 1]).all(1)
-    windows = Windows.cut(counts, areas[is_running], lesson.windows.features, origins[is_running])
-    return _lesson(windows, float(lesson.truth.level[0]))
+    windows = Windows.cut(counts, areas[is_running], sample.windows.features, origins[is_running])
+    return _sample(windows, float(sample.truth.level[0]))
 
 
-def _lesson(windows: Windows, level: float) -> Lesson:
+def _sample(windows: Windows, level: float) -> WindowSample:
     future = torch.from_numpy(windows.future().reshape(-1, STEPS))
-    return Lesson(windows, windows.series(), Truth(future, torch.full((len(future), 1), level)))
+    return WindowSample(windows, windows.series(), Truth(future, torch.full((len(future), 1), level)))
 
 
-def stacked(lessons: Sequence[Lesson], device: torch.device) -> tuple[Series, Truth]:
+def stacked(samples: Sequence[WindowSample], device: torch.device) -> tuple[Series, Truth]:
     return (
-        Series(*joined([lesson.series for lesson in lessons], device)),
-        Truth(*joined([lesson.truth for lesson in lessons], device)),
+        Series(*joined([sample.series for sample in samples], device)),
+        Truth(*joined([sample.truth for sample in samples], device)),
     )
 
 
-def split(sets: Sequence[Counts]) -> tuple[Lessons, Lessons]:
+def split(sets: Sequence[Counts]) -> tuple[WindowSampler, WindowSampler]:
     """For training, and for validation the last fifth of each set. No count is a target in both."""
     cuts = [(counts, round(counts.steps * (1 - VALIDATION_SHARE))) for counts in sets]
     return (
-        Lessons([counts.between(0, cut) for counts, cut in cuts]),
-        Lessons([counts.between(cut - STEPS, counts.steps) for counts, cut in cuts], first_origin=STEPS),
+        WindowSampler([counts.between(0, cut) for counts, cut in cuts]),
+        WindowSampler([counts.between(cut - STEPS, counts.steps) for counts, cut in cuts], first_origin=STEPS),
     )

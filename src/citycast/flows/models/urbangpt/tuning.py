@@ -2,19 +2,19 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
 import torch
-from torch import nn
 
 from citycast.flows.models.urbangpt.encoder import WIDTH, Encoder
-from citycast.flows.models.urbangpt.examples import Batch, within
+from citycast.flows.models.urbangpt.examples import InstructionBatch, within
 from citycast.flows.models.urbangpt.head_fitting import Seen, fit_head, fit_history_layer, ridge
 from citycast.flows.models.urbangpt.instructions import ADDED_TOKENS
 from citycast.flows.models.urbangpt.network import Network, States
 from citycast.flows.models.urbangpt.windows import forecast_loss
-from citycast.learning.loop import Outcome, Plan, train
+from citycast.learning.loop import AdamW, Outcome, Plan, train
 from citycast.messages import log
 
 WARM_START_BATCHES, VALIDATION_BATCHES, MOST_KEPT_BATCHES = 24, 6, 600
@@ -30,8 +30,8 @@ RATE_SHARES = {"projection": 0.03, "head.history": 0.1, "token_outputs": 0.3}
 def instruction_tune(
     network: Network,
     encoder: Encoder,
-    examples: Iterator[Batch],
-    checks: Iterator[Batch],
+    examples: Iterator[InstructionBatch],
+    checks: Iterator[InstructionBatch],
     steps: int,
     max_minutes: float | None,
 ) -> None:
@@ -54,14 +54,16 @@ def instruction_tune(
         log.warning("The instructions' text did not help on the validation data, so the forecast does not use it.")
 
 
-def summed_loss(network: Network, batch: Batch) -> tuple[torch.Tensor, States]:
+def summed_loss(network: Network, batch: InstructionBatch) -> tuple[torch.Tensor, States]:
     """Language, regression and classification."""
     states, before_answer = network(batch.instructions, batch.encoded)
     forecast = forecast_loss(network.head(states), batch.series, batch.truth)
     return network.language_loss(batch.instructions, before_answer) + forecast, states
 
 
-def warm_start(network: Network, encoder: Encoder, examples: list[Batch], most: int, max_minutes: float | None) -> None:
+def warm_start(
+    network: Network, encoder: Encoder, examples: list[InstructionBatch], most: int, max_minutes: float | None
+) -> None:
     """The language model reads at most `most` of the batches."""
     with torch.no_grad():
         _enlarge_patches(network.eval(), examples)
@@ -79,15 +81,15 @@ def warm_start(network: Network, encoder: Encoder, examples: list[Batch], most: 
 
 
 @torch.no_grad()
-def _read(network: Network, examples: Iterable[Batch]) -> list[Seen]:
+def _read(network: Network, examples: Iterable[InstructionBatch]) -> list[Seen]:
     return [Seen(batch, network(batch.instructions, batch.encoded)[0]) for batch in examples]
 
 
-def _spare(examples: list[Batch]) -> torch.Tensor:
+def _spare(examples: list[InstructionBatch]) -> torch.Tensor:
     return torch.cat([batch.encoded for batch in examples])[:SPARE_ROWS]
 
 
-def _enlarge_patches(network: Network, examples: list[Batch]) -> None:
+def _enlarge_patches(network: Network, examples: list[InstructionBatch]) -> None:
     """A patch far larger than what the layers add to it is still there, to be read, in the last state."""
     network.encoded_scaling.fit(torch.cat([batch.encoded for batch in examples]))
     text = torch.tensor([examples[0].instructions[0].opening], device=network.backbone.device)
@@ -100,8 +102,8 @@ def _enlarge_patches(network: Network, examples: list[Batch]) -> None:
 
 def _tune(
     network: Network,
-    examples: Iterator[Batch],
-    checks: list[Batch],
+    examples: Iterator[InstructionBatch],
+    checks: list[InstructionBatch],
     steps: int,
     max_minutes: float | None,
     kept: deque[Seen],
@@ -123,22 +125,9 @@ def _tune(
     plan = Plan(
         max_steps=steps, max_minutes=max_minutes, learning_rate=LEARNING_RATE, weight_decay=0, validate_every=steps
     )
-    return train(network, batch_loss, validation_loss, plan, lambda _, decay: _AdamWByPart(network, decay))
-
-
-class _AdamWByPart:
-    def __init__(self, network: nn.Module, weight_decay: float) -> None:
-        groups: dict[float, list[nn.Parameter]] = {}
-        for name, weight in network.named_parameters():
-            if weight.requires_grad:
-                share = next((share for part, share in RATE_SHARES.items() if name.startswith(part)), 1.0)
-                groups.setdefault(share, []).append(weight)
-        self.states: list[dict[str, torch.Tensor]] = []
-        self.adam = torch.optim.AdamW(
-            [{"params": weights, "share": share} for share, weights in groups.items()], weight_decay=weight_decay
-        )
-
-    def step(self, learning_rate: float) -> None:
-        for group in self.adam.param_groups:
-            group["lr"] = learning_rate * group["share"]
-        self.adam.step()
+    shares = [
+        next((share for part, share in RATE_SHARES.items() if name.startswith(part)), 1.0)
+        for name, weight in network.named_parameters()
+        if weight.requires_grad
+    ]
+    return train(network, batch_loss, validation_loss, plan, partial(AdamW, rate_shares=shares, fused=False))

@@ -16,14 +16,14 @@ from citycast.learning.device import best_device, one_core, same_first_weights
 from citycast.learning.folders import SavedModel
 from citycast.learning.loop import Outcome, train
 from citycast.learning.weights import load_weights, weights_of
-from citycast.messages import log
+from citycast.messages import counted, log
 from citycast.people.models.amenities import Amenities
 from citycast.people.models.mstdp.graph import Graph
 from citycast.people.models.mstdp.network import Network
 from citycast.people.models.mstdp.rollout import Rollout
 from citycast.people.models.mstdp.settings import Settings, chosen_settings
 from citycast.people.models.mstdp.vocabulary import Vocabulary
-from citycast.people.models.mstdp.windows import Corpus
+from citycast.people.models.mstdp.windows import DayCorpus
 from citycast.people.slots.timelines import Timelines
 from citycast.space.grid import Grid
 from citycast.space.zones import OUTSIDE_KEY, ZoneChoice, zones_from
@@ -105,6 +105,10 @@ class Mstdp:
         self.outcome: Outcome | None = None
         """Steps, seconds, validation losses, and whether training converged."""
 
+    def __repr__(self) -> str:
+        state = f"fitted on {counted(len(self._fitted.vocabulary.cells), 'cell')}" if self._fitted else "not fitted"
+        return f"Mstdp({self.name}, {state})"
+
     @property
     def name(self) -> str:
         return f"mstdp-{self.settings.ablation}" if self.settings.ablation else "mstdp"
@@ -116,7 +120,7 @@ class Mstdp:
         return self._fitted
 
     def fit(self, timelines: Timelines, max_minutes: float | None) -> None:
-        settings, corpus = self.settings, Corpus.of(timelines)
+        settings, corpus = self.settings, DayCorpus.of(timelines)
         graph = Graph.of(corpus.training_tokens, corpus.vocabulary, self._zone_keys(corpus.vocabulary))
         if amenities := Amenities.read(self._places, timelines):
             graph = graph._replace(amenities=amenities.of(corpus.vocabulary.cells))

@@ -84,10 +84,10 @@ def roll_out(network: Network, places: Tensor, weeks: Array, days: int, keys: Se
     futures = np.empty((len(keys), len(weeks), days, network.slots), np.int32)
     known_days, known_weeks = network.encode_days(places, weeks)
     first_history = network.encode_weeks(known_days, known_weeks)
-    for future, chance in zip(futures, keys, strict=True):
+    for future, own_keys in zip(futures, keys, strict=True):
         encoded, week, history = known_days, known_weeks, first_history
         for day in range(days):
-            future[:, day] = _next_day(network, places, history, None if chance is None else chance[:, day])
+            future[:, day] = _next_day(network, places, history, None if own_keys is None else own_keys[:, day])
             if day + 1 < days:
                 new, numbers = network.encode_days(places, future[:, day])
                 week = np.column_stack([week[:, 1:], len(encoded.location) + numbers])
@@ -102,8 +102,8 @@ def choose(logits: Tensor, keys: Array | None, draw: int) -> Array:
         return logits.cpu().numpy().argmax(1)  # type: ignore[no-any-return]
     cumulative = logits.softmax(1).cumsum(1)
     # Short of the total even after rounding, so that the draw never lands on a banned token at the end.
-    chance = cumulative.new_tensor(uniforms(np.ascontiguousarray(keys), draw) * (1 - 1e-6))[:, None]
-    return torch.searchsorted(cumulative, chance * cumulative[:, -1:], right=True)[:, 0].cpu().numpy()
+    quantile = cumulative.new_tensor(uniforms(np.ascontiguousarray(keys), draw) * (1 - 1e-6))[:, None]
+    return torch.searchsorted(cumulative, quantile * cumulative[:, -1:], right=True)[:, 0].cpu().numpy()
 
 
 def _next_day(network: Network, places: Tensor, history: Encoded, keys: Array | None) -> Array:

@@ -1,4 +1,4 @@
-"""Windows, each a week of one person and the day after it: for training, for validation, and to forecast from."""
+"""WeekWindows, each a week of one person and the day after it: for training, for validation, and to forecast from."""
 
 import hashlib
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ SHORTEST_INTERVAL, LONGEST_INTERVAL = 30, 500
 PATIENT_EPOCHS = 3
 
 
-class Windows(NamedTuple):
+class WeekWindows(NamedTuple):
     person: Array
     day: Array
     """The day to predict."""
@@ -32,7 +32,7 @@ class Windows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Corpus:
+class DayCorpus:
     """Whole days as tokens. The last seventh of the days validates, and gives the vocabulary nothing."""
 
     vocabulary: Vocabulary
@@ -93,11 +93,11 @@ class Corpus:
         person, day = np.nonzero(self.is_target[:, : self.training_days])
         return np.resize(person * self.tokens.shape[1] + day, (-(-len(day) // days), days))
 
-    def batch(self, runs: Array, windows: int, generator: np.random.Generator) -> Windows:
+    def batch(self, runs: Array, windows: int, generator: np.random.Generator) -> WeekWindows:
         chosen = generator.choice(len(runs), min(max(windows // runs.shape[1], 1), len(runs)), replace=False)
         return self.windows(*np.divmod(runs[chosen].reshape(-1), self.tokens.shape[1]))
 
-    def validation(self, windows: int) -> list[Windows]:
+    def validation(self, windows: int) -> list[WeekWindows]:
         """A fixed sample, in batches. With too few days to hold any out, it is of the training days."""
         first = self.training_days % self.tokens.shape[1]
         person, day = np.nonzero(self.is_target[:, first:])
@@ -105,8 +105,8 @@ class Corpus:
         parts = np.array_split(chosen, -(-len(chosen) // windows))
         return [self.windows(person[part], day[part] + first) for part in parts]
 
-    def windows(self, person: Array, day: Array) -> Windows:
-        return Windows(person, day, _weeks_before(self.tokens, person, day), self.tokens[person, day])
+    def windows(self, person: Array, day: Array) -> WeekWindows:
+        return WeekWindows(person, day, _weeks_before(self.tokens, person, day), self.tokens[person, day])
 
 
 def latest_weeks(past: Timelines) -> Array:

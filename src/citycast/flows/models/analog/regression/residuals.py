@@ -1,4 +1,4 @@
-"""The second regression: how far the latest surprises, of a series and of others, foretell its next errors."""
+"""The second regression: how far the latest residuals, of a series and of others, predict its next errors."""
 
 import numpy as np
 import torch
@@ -26,61 +26,61 @@ def lags_of(ahead: Array) -> Array:
 
 
 @inner
-def measure(roots: Array, usual: Array, day: int, surprises: Array) -> None:
+def measure(roots: Array, seasonal: Array, day: int, residuals: Array) -> None:
     """Fills span x step with the relative error over each span up to each step, drawn towards zero in quiet hours."""
-    steps = len(usual)
+    steps = len(seasonal)
     errors, sizes = np.zeros(steps + 1), np.zeros(steps + 1)
     for t in range(steps):
-        errors[t + 1] = errors[t] + (roots[t] - usual[t]) * usual[t]
-        sizes[t + 1] = sizes[t] + usual[t] * usual[t]
+        errors[t + 1] = errors[t] + (roots[t] - seasonal[t]) * seasonal[t]
+        sizes[t + 1] = sizes[t] + seasonal[t] * seasonal[t]
     quiet = 0.3 * sizes[steps] / steps + 0.3
     for k, wanted in enumerate((1, 3, 12, 3 * day)):
         span = min(wanted, steps)
         for t in range(span):
-            surprises[k, t] = errors[t + 1] / (sizes[t + 1] + quiet)
-        out, error, size = surprises[k, span:], errors[span + 1 :], sizes[span + 1 :]
+            residuals[k, t] = errors[t + 1] / (sizes[t + 1] + quiet)
+        out, error, size = residuals[k, span:], errors[span + 1 :], sizes[span + 1 :]
         for t in range(len(out)):
             out[t] = np.float32(error[t] - errors[t + 1]) / np.float32(size[t] - sizes[t + 1] + quiet)
 
 
-def of_peers(errors: Array, surprises: Array, features: int) -> Array:
-    """The short surprises of the other series, weighted by how closely their errors have moved with each one's own."""
+def of_peers(errors: Array, residuals: Array, features: int) -> Array:
+    """The short residuals of the other series, weighted by how closely their errors have moved with each one's own."""
     # PyTorch multiplies on the cores it was given, where NumPy would take them all.
     with torch.autocast("cpu", enabled=False):
         directions = functional.normalize(torch.from_numpy(errors))
         closeness = (directions @ directions.T).fill_diagonal_(0).clamp_(min=0).pow_(3)
         closeness[:, -features:] = 0
-        short = torch.from_numpy(surprises)[:, : LAST_THREE + 1]
+        short = torch.from_numpy(residuals)[:, : LAST_THREE + 1]
         return (functional.normalize(closeness, p=1) @ short.flatten(1)).view(short.shape).numpy()
 
 
 @inner
-def terms_of(series: int, surprises: Array, peers: Array, features: int) -> Array:
+def terms_of(series: int, residuals: Array, peers: Array, features: int) -> Array:
     """`TERMS` x step. An area's sibling is its next feature."""
     feature = series % features
-    rows = (series, len(surprises) - features + feature, series, series - feature + (feature + 1) % features)
-    terms = np.zeros((len(TERMS), surprises.shape[2]), np.float32)
+    rows = (series, len(residuals) - features + feature, series, series - feature + (feature + 1) % features)
+    terms = np.zeros((len(TERMS), residuals.shape[2]), np.float32)
     for k in range(len(TERMS)):
         whose, span = TERMS[k]
         if whose != SIBLING or features > 1:
-            source = (peers if whose == PEERS else surprises)[rows[whose], span]
+            source = (peers if whose == PEERS else residuals)[rows[whose], span]
             for t in range(len(source)):
                 terms[k, t] = source[t]
     return terms
 
 
 @inner
-def foretell(terms: Array, usual: Array, errors: Array, lags: Array) -> tuple[Array, Array]:
+def predict_errors(terms: Array, seasonal: Array, errors: Array, lags: Array) -> tuple[Array, Array]:
     """For each lag: the terms' weights, and the share of the errors that they explain.
 
-    An error is taken as the usual root times a weighted sum of the terms `lag` steps before it. All lags share one Gram
-    matrix, which costs a tenth of the exact ones and forecasts as well.
+    An error is taken as the seasonal root times a weighted sum of the terms `lag` steps before it. All lags share one
+    Gram matrix, which costs a tenth of the exact ones and forecasts as well.
     """
-    samples = np.count_nonzero(usual)
-    inverse, size = inverse_gram(terms, samples, 1e-4), dot(usual, usual) / samples
+    samples = np.count_nonzero(seasonal)
+    inverse, size = inverse_gram(terms, samples, 1e-4), dot(seasonal, seasonal) / samples
     target = np.empty_like(errors)
     for t in range(len(errors)):
-        target[t] = errors[t] * usual[t] / np.float32(size)
+        target[t] = errors[t] * seasonal[t] / np.float32(size)
     total = dot(errors, errors) / size + 1e-6
     weights, shares = np.empty((len(lags), len(terms)), np.float32), np.empty(len(lags))
     for h in range(len(lags)):

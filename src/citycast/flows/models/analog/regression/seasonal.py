@@ -1,4 +1,4 @@
-"""The first regression: the usual count of each step, as the other days tell it.
+"""The first regression: the seasonal count of each step, as the other days tell it.
 
 No step's own day enters its terms, so the errors are like those of a forecast.
 """
@@ -21,7 +21,7 @@ RAW, SMOOTHED, OF_CITY, ROUGHNESS = 0, 2, 4, 6
 TERMS = 7
 
 
-class Usual(NamedTuple):
+class SeasonalFit(NamedTuple):
     """One series, in roots, from the midnight before its history to that after the last step ahead."""
 
     roots: Array
@@ -40,7 +40,7 @@ class Usual(NamedTuple):
 
 
 @inner
-def fit_usual(counts: Array, first: int, day: int, is_off: Array, of_city: Array, is_city: bool) -> Usual:
+def fit_seasonal(counts: Array, first: int, day: int, is_off: Array, of_city: Array, is_city: bool) -> SeasonalFit:
     """`counts` begin `first` steps into the days of `is_off`. The city's total fills `of_city`, for the areas."""
     length = len(is_off) * day
     roots, seen = np.zeros(length, np.float32), np.zeros(length, np.float32)
@@ -65,7 +65,7 @@ def fit_usual(counts: Array, first: int, day: int, is_off: Array, of_city: Array
         for t in range(length):
             expected[t] += weights[k] * terms[k, t]
     errors, deviation = _errors(roots, expected, compared)
-    return Usual(roots, compared, means[SUPPORT], expected, errors, deviation, plain_deviation, terms, weights)
+    return SeasonalFit(roots, compared, means[SUPPORT], expected, errors, deviation, plain_deviation, terms, weights)
 
 
 @inner

@@ -21,7 +21,7 @@ from citycast.learning.loop import Plan, train
 from citycast.messages import log
 from citycast.places.matching import ranker
 from citycast.places.matching.blocking import candidates
-from citycast.places.matching.features import PairFeatures, rivalry
+from citycast.places.matching.features import Inputs, PairFeatures, rivalry
 from citycast.places.matching.linking import cosines, doubtful
 from citycast.places.matching.pool import Pool
 from citycast.places.reading.places import read_places
@@ -93,9 +93,8 @@ def networks(worlds, steps):
         logits = ranker.forward(weights, "alone", both, each)
         kept = logits > ranker.HOPELESS
         rivals = rivalry(case.features.pool, case.pairs[kept], logits[kept])
-        second.append(
-            (ranker.beside_rivals((both[kept], each[kept]), logits[kept], rivals), logits[kept], case.is_same[kept])
-        )
+        hopeful = ranker.beside_rivals(Inputs(both[kept], each[kept]), logits[kept], rivals)
+        second.append((hopeful, logits[kept], case.is_same[kept]))
     return weights | fitted("rivals", *zip(*second, strict=True), steps // 2)
 
 

@@ -3,6 +3,7 @@ import pytest
 
 from citycast import InputError
 from citycast.tables.output import check_table_path, replacing, replacing_files, write_table
+from citycast.tables.scope import sparing
 
 
 def test_an_interrupted_write_leaves_the_earlier_result_and_no_draft(tmp_path):
@@ -40,5 +41,5 @@ def test_formulas_stay_text_in_a_csv(tmp_path):
 
 def test_the_input_is_never_the_output(tmp_path):
     (tmp_path / "a.csv").touch()
-    with pytest.raises(InputError, match="is the input"):
-        check_table_path(tmp_path / "a.csv", inputs=[str(tmp_path / "." / "a.csv")])
+    with sparing(str(tmp_path / "." / "a.csv")), pytest.raises(InputError, match="is the input"):
+        check_table_path(tmp_path / "a.csv")

@@ -158,8 +158,6 @@ def fit(
 
     `options` are the model's own settings, which go to its class. Those of the built-in models may also be keywords.
     """
-    if unknown := [name for name in settings if name not in ModelSettings.__annotations__]:
-        raise InputError(f"people.fit has no keyword {unknown[0]!r}; give a model's settings as options={{...}}.")
     require_timelines(timelines)
     if max_minutes is not None:
         require_between("max_minutes", max_minutes, 0, 10**6)

@@ -14,9 +14,9 @@ from citycast.places.classification.classifying import NEIGHBOURS, probabilities
 from citycast.places.encoder.model import Model, ModelChoice, resolve
 from citycast.places.geoparsing.corpus import Corpus, read_corpus
 from citycast.places.geoparsing.gazetteers import GazetteerChoice, open_gazetteer
-from citycast.places.geoparsing.geoparsing import Near, geoparse
+from citycast.places.geoparsing.geoparsing import Near, tagged_and_linked
 from citycast.places.geoparsing.scores import RANKS, Score, agreement, link_scores, span_scores
-from citycast.places.matching import match
+from citycast.places.matching.linking import matches_at
 from citycast.places.matching.scores import RECALL_AT, match_scores, ranking_scores
 from citycast.places.reading.places import read_places
 from citycast.space.zones import ZoneChoice
@@ -156,24 +156,26 @@ def _matching(left: Source, right: Source, truth: Source, model: ModelChoice, **
         parts.append(pl.DataFrame(map(parse_numbers, table.read(found, summary))))
     pairs = pl.concat(parts)
     both = options.pop("columns", None) or {}
-    sides = [
+    ours, theirs = (
         read_places(side, columns={**both, **(options.pop(f"{name}_columns", None) or {})})
         for name, side in (("left", left), ("right", right))
-    ]
-    scores = match_scores(match(*sides, model=model, **options), pairs)
-    scores |= ranking_scores(match(*sides, model=model, top_k=max(RECALL_AT), **options), pairs)
+    )
+    matches, ranked = matches_at((ours, theirs), [None, max(RECALL_AT)], model=model, **options)
+    scores = match_scores(matches, pairs) | ranking_scores(ranked, pairs)
     for metric, value in scores.items():
         yield metric if metric in ("precision", "recall") else metric.upper(), "pairs", value, len(pairs)
 
 
 def _geoparsing(
-    corpus: Corpus, model: ModelChoice, gazetteer: GazetteerChoice = None, **options: Any
+    corpus: Corpus, model: ModelChoice, gazetteer: GazetteerChoice = None, zones: ZoneChoice = None, **options: Any
 ) -> Iterator[Score]:
-    entries = open_gazetteer(gazetteer)
-    chosen = resolve(model, "geolm")
-    if chosen.part("tags"):
-        yield from span_scores(geoparse(corpus.texts, entries, model=chosen, **options), corpus)
+    """`zones` only add a column to `geoparse`'s rows, and move no score."""
+    entries, chosen = open_gazetteer(gazetteer), resolve(model, "geolm")
+    can_tag = bool(chosen.part("tags"))
+    tagged, ranked = tagged_and_linked(
+        corpus.texts, entries, corpus.spans(), top_k=max(RANKS), model=chosen, always_tags=can_tag, **options
+    )
+    if can_tag:
+        yield from span_scores(tagged, corpus)
     if corpus.mentions["geonameid"].count() or corpus.mentions["lat"].count():
-        ranked = geoparse(corpus.texts, entries, corpus.mentions, model=chosen, top_k=max(RANKS), **options)
-        links = ranked.filter("linked", rank=1)
-        yield from link_scores(links, ranked, corpus, pl.Series(entries["geonameid"]))
+        yield from link_scores(ranked.filter("linked", rank=1), ranked, corpus, pl.Series(entries["geonameid"]))

@@ -1,7 +1,7 @@
 """The one writer: a table goes into the format that its file's ending says."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +14,6 @@ from citycast.tables.drafts import replacing, replacing_files
 from citycast.tables.formulas import guarded
 from citycast.tables.gis_output import write_geojson, write_geopackage, write_geoparquet
 from citycast.tables.protection import check_not_inputs
-from citycast.tables.scope import sparing
 from citycast.tables.shapes import Positions, geometry_columns, layer_of, plain_values
 from citycast.tables.workbook_output import write_workbook
 
@@ -24,10 +23,9 @@ TABLE_ENDINGS = (".parquet", ".csv", ".tsv", ".csv.gz", ".jsonl", ".xlsx")
 _GIS_WRITERS = {".gpkg": write_geopackage, ".geojson": write_geojson, ".geoparquet": write_geoparquet}
 
 
-def check_table_path(path: str | Path, *, inputs: Sequence[str | Path] = (), has_positions: bool = True) -> None:
+def check_table_path(path: str | Path, *, has_positions: bool = True) -> None:
     """Refuse an ending that cannot be written, or an input, before the work is done."""
-    with sparing(inputs):
-        check_not_inputs([Path(path)])
+    check_not_inputs([Path(path)])
     endings = (*TABLE_ENDINGS, *(_GIS_WRITERS if has_positions else ()))
     if not str(path).lower().endswith(endings):
         kind = "a table" if has_positions else "a table without positions"

@@ -53,8 +53,9 @@ def test_an_area_called_total_that_is_no_total_stays():
     assert flows.read(LONG.with_columns(pl.col("station").replace("A", "Total"))).values.shape[0] == 3
 
 
-def test_a_site_merged_over_its_directions(tmp_path):
-    (tmp_path / "a.csv").write_text("time,A,,B\n,In,Out,In\n" + WIDE.write_csv(include_header=False))
+@pytest.mark.parametrize("header", ["time,A,,B\n,In,Out,In\n", ",A,,B\ntime,In,Out,In\n"])
+def test_a_site_merged_over_its_directions(tmp_path, header):
+    (tmp_path / "a.csv").write_text(header + WIDE.write_csv(include_header=False))
     counts = flows.read(tmp_path / "a.csv")
     assert counts.areas["area"].to_list() == ["A In", "A Out", "B In"]
     np.testing.assert_array_equal(counts.values[:, 0], TRUE)

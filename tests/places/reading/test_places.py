@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from citycast import InputError
 from citycast.places.reading.places import read_places
 from citycast.tables.output import check_table_path, write_table
+from citycast.tables.scope import sparing
 
 TABLE = pl.DataFrame(
     {
@@ -103,8 +104,8 @@ def test_geojson_keeps_rows_without_a_position_and_csv_takes_vectors(tmp_path):
     assert features[0]["geometry"]["coordinates"] == [11.5, 48.1]
     write_table(table, tmp_path / "a.csv")
     assert json.loads(pl.read_csv(tmp_path / "a.csv")["embedding"][0]) == [1, 1]
-    with pytest.raises(InputError, match="is the input"):
-        check_table_path(tmp_path / "a.geojson", inputs=[tmp_path / "a.geojson"])
+    with sparing(tmp_path / "a.geojson"), pytest.raises(InputError, match="is the input"):
+        check_table_path(tmp_path / "a.geojson")
 
 
 OVERTURE = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -28,6 +28,13 @@ _ROWS = pl.Schema(
     dict.fromkeys(("doc", "start", "end", "rank", "row"), pl.Int64)
     | {"text": pl.String, "score": pl.Float64, "demonym": pl.Boolean, "linked": pl.Boolean}
 )
+
+
+class Parsed(NamedTuple):
+    tagged: pl.DataFrame
+    """`doc`, `start` and `end` of the names that were found."""
+    links: pl.DataFrame
+    """The rows of `geoparse`, for the spans given or else for those found."""
 
 
 def geoparse(
@@ -62,30 +69,50 @@ def geoparse(
     - `columns`: A table's columns by role, such as `{"text": "Body"}`, where they are not recognised.
     - `scheduler`: A Dask scheduler's address or a client, whose workers then share the texts.
     """
+    areas = None if zones is None else zones_from(zones)
+    found = read_texts(texts, columns)
+    given = None if spans is None else read_corpus(found, spans).spans()
+    table = tagged_and_linked(found.texts, gazetteer, given, method, near, top_k, model, scheduler).links
+    if areas is not None:
+        ids = areas.ids(areas.keys_at(table["lon"].to_numpy(), table["lat"].to_numpy()))
+        table = table.with_columns(zone=pl.when(pl.col("lat").is_not_null()).then(ids))
+    return table if found.ids is None else table.with_columns(doc_id=found.ids.gather(table["doc"]))
+
+
+def tagged_and_linked(
+    texts: list[str],
+    gazetteer: GazetteerChoice,
+    given: list[list[Span]] | None,
+    method: str = METHODS[0],
+    near: Near = None,
+    top_k: int | None = None,
+    model: ModelChoice = None,
+    scheduler: Scheduler = None,
+    *,
+    always_tags: bool = False,
+) -> Parsed:
+    """The work of `geoparse`, in one pass. Given spans, the method `geolm` tags nothing unless `always_tags`."""
     if method not in METHODS:
         raise InputError(f"method is {method!r}; give {' or '.join(METHODS)}.")
     if near is not None and method != "ranker":
         raise InputError("near needs the method 'ranker', since 'geolm' is the cosine alone; leave one of them out.")
     if top_k is not None:
         require_between("top_k", top_k, 1, 100)
-    chosen, areas = resolve(model, "geolm"), None if zones is None else zones_from(zones)
-    needed = ["ranker"] * (method == "ranker") + ["tags"] * (method == "ranker" or spans is None)
+    chosen = resolve(model, "geolm")
+    needed = ["ranker"] * (method == "ranker") + ["tags"] * (method == "ranker" or given is None)
     if not all(map(chosen.part, needed)):
         raise InputError(f"The model {str(model)!r} was not fitted on texts; give geolm, or one fitted from it.")
-    found = read_texts(texts, columns)
-    given = None if spans is None else read_corpus(found, spans).spans()
-    if caseless := sum(text == text.lower() and text != text.upper() for text in found.texts if given is None):
+    tags = always_tags or given is None
+    if caseless := sum(text == text.lower() and text != text.upper() for text in texts if tags):
         log.warning("Names are found by their capitals, and there are none in %s.", counted(caseless, "text"))
     entries = open_gazetteer(gazetteer)
-    work = partial(_geoparse_part, entries, chosen, method, _point(near, entries, chosen), top_k)
-    ends = np.cumsum([len(text) + 1 for text in found.texts]) // CHARACTERS_A_PART
-    edges = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(found.texts)]
-    parts = [(first, found.texts[first:stop], given and given[first:stop]) for first, stop in pairwise(edges)]
-    table = pl.concat(map_parts(work, parts, scheduler, "Geoparsing"))
-    if areas is not None:
-        ids = areas.ids(areas.keys_at(table["lon"].to_numpy(), table["lat"].to_numpy()))
-        table = table.with_columns(zone=pl.when(pl.col("lat").is_not_null()).then(ids))
-    return table if found.ids is None else table.with_columns(doc_id=found.ids.gather(table["doc"]))
+    point = _point(near, entries, chosen)
+    work = partial(_geoparse_part, entries, chosen, method, point, top_k, tags or method == "ranker")
+    ends = np.cumsum([len(text) + 1 for text in texts]) // CHARACTERS_A_PART
+    edges = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(texts)]
+    parts = [(first, texts[first:stop], given and given[first:stop]) for first, stop in pairwise(edges)]
+    done = list(map_parts(work, parts, scheduler, "Geoparsing"))
+    return Parsed(pl.concat(part.tagged for part in done), pl.concat(part.links for part in done))
 
 
 def _geoparse_part(
@@ -94,21 +121,18 @@ def _geoparse_part(
     method: str,
     near: tuple[float, float] | None,
     top_k: int | None,
+    tags: bool,
     part: tuple[int, list[str], list[list[Span]] | None],
-) -> pl.DataFrame:
+) -> Parsed:
     first, texts, given = part
-    if given is not None and method == "geolm":
-        context = given
-    else:
-        context = find_spans(texts, model)
-        context = listed_spans(texts, context, gazetteer) if gazetteer.is_own else context
-        # The names that were not asked about still say where a text is set.
-        context = context if given is None else list(map(joined, given, context))
-    wanted = context if given is None else given
+    tagged = find_spans(texts, model) if tags else []
+    tagged = listed_spans(texts, tagged, gazetteer) if tags and gazetteer.is_own else tagged
+    wanted = tagged if given is None else given
     if method == "geolm":
         rankings = rank_by_cosine(texts, wanted, gazetteer, model)
     else:
-        rankings = rank(texts, context, gazetteer, model, near)
+        # The names that were not asked about still say where a text is set.
+        rankings = rank(texts, tagged if given is None else list(map(joined, given, tagged)), gazetteer, model, near)
     rows = [
         (first + doc, start, end, number, row, text[start:end], *about)
         for doc, text in enumerate(texts)
@@ -118,7 +142,7 @@ def _geoparse_part(
     table = pl.DataFrame(rows, _ROWS, orient="row")
     entries = table["row"].to_numpy()
     of_entries = {name: pl.Series(gazetteer[name][entries]).fill_nan(None) for name in ("geonameid", "lat", "lon")}
-    return table.select(
+    links = table.select(
         "doc",
         "start",
         "end",
@@ -131,6 +155,8 @@ def _geoparse_part(
         country=pl.Series(gazetteer.text("country_code", entries), dtype=pl.String),
         demonym="demonym",
     )
+    spans = [(first + doc, *span) for doc, own in enumerate(tagged) for span in own]
+    return Parsed(pl.DataFrame(spans, dict.fromkeys(("doc", "start", "end"), pl.Int64), orient="row"), links)
 
 
 def _answers(ranking: Ranking | None, top_k: int | None) -> Sequence[tuple[int | None, int, float | None, bool, bool]]:

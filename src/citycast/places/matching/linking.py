@@ -1,6 +1,6 @@
 """`places.match`: the same places in two tables that share no ids."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from citycast.places.encoder.model import ModelChoice
 
 METHODS = ("ranker", "cosine")
+MIN_SCORE, MAX_DISTANCE_M, MAX_ENCODED = 0.5, 2000, 2000
 DOUBTFUL = 1.5
 """The logit within which the encoder is asked: scores from 0.18 to 0.82."""
 NAMESAKES_ON_A_MAP = 20
@@ -37,10 +38,10 @@ def match(
     *,
     method: str = "ranker",
     top_k: int | None = None,
-    min_score: float = 0.5,
-    max_distance_m: float = 2000,
+    min_score: float = MIN_SCORE,
+    max_distance_m: float = MAX_DISTANCE_M,
     by_layout: bool = False,
-    max_encoded: int = 2000,
+    max_encoded: int = MAX_ENCODED,
     model: "ModelChoice" = None,
     left_columns: Mapping[str, str] | None = None,
     right_columns: Mapping[str, str] | None = None,
@@ -65,40 +66,81 @@ def match(
     - `left_columns`: The left table's columns by role, such as `{"name": "Title"}`, where they are not recognised.
     - `right_columns`: The same for the right table.
     """
+    tables = read_places(left, columns=left_columns), read_places(right, columns=right_columns)
+    limits = {"min_score": min_score, "max_distance_m": max_distance_m}
+    return matches_at(tables, [top_k], method, by_layout=by_layout, max_encoded=max_encoded, model=model, **limits)[0]
+
+
+def matches_at(
+    tables: tuple[Places, Places],
+    top_ks: Sequence[int | None],
+    method: str = METHODS[0],
+    *,
+    min_score: float = MIN_SCORE,
+    max_distance_m: float = MAX_DISTANCE_M,
+    by_layout: bool = False,
+    max_encoded: int = MAX_ENCODED,
+    model: "ModelChoice" = None,
+) -> list[pl.DataFrame]:
+    """What `match` gives for each `top_k`, with each place prepared and encoded once.
+
+    A `top_k` brings in more candidates, whose rivalry moves the others' scores, so each set is judged for itself.
+    """
     if method not in METHODS:
         raise InputError(f"method is {method!r}; choose from {', '.join(METHODS)}.")
-    require_between("top_k", 1 if top_k is None else top_k, 1, 100)
+    for top_k in top_ks:
+        require_between("top_k", 1 if top_k is None else top_k, 1, 100)
     require_between("min_score", min_score, 0, 1)
     require_between("max_distance_m", max_distance_m, 1, 100_000)
     require_between("max_encoded", max_encoded, 0, 10_000_000)
-    tables = read_places(left, columns=left_columns), read_places(right, columns=right_columns)
     usable = [len(usable_rows(table)) for table in tables]
     if not all(usable):
-        return _chosen(pl.DataFrame(schema=SCHEMA), method, top_k, min_score)
+        return [_chosen(pl.DataFrame(schema=SCHEMA), method, top_k, min_score) for top_k in top_ks]
 
     by_layout |= tables[0].geographic != tables[1].geographic
     at = common_positions(*tables) if by_layout and method == "ranker" else None
     by_name = by_layout and at is None
     pool = Pool.of(*tables, np.zeros((sum(usable), 3)) if by_name else at)
-    wanted = max(int(top_k or 0), NAMESAKES_ON_A_MAP * by_name)
-    pairs = candidates(pool, max_distance_m, at_least=wanted, by_position=not by_name)
-    if not len(pairs):
+    wanted = [max(int(top_k or 0), NAMESAKES_ON_A_MAP * by_name) for top_k in top_ks]
+    sets = [candidates(pool, max_distance_m, at_least=count, by_position=not by_name) for count in wanted]
+    if not all(map(len, sets)):
         log.warning("No two places are near and alike; check that both tables are of one region, with lat as lat")
     if method == "cosine":
-        scores = cosines(tables, pool.rows[pairs], model)
+        scores = _cosines_of_sets(tables, pool, sets, model)
     else:
         if by_name:
             log.warning("The two tables share no layout, so their namesakes are taken to lie far apart")
             pool.at[pool.lefts :, 0] = 2 * max_distance_m
-        logits = ranker.judged(ranker.shipped(), PairFeatures(pool, max_distance_m), pairs)
-        asked = doubtful(logits, int(max_encoded))
-        log.info("Compared %s; the encoder reads %s", counted(len(pairs), "pair"), f"{len(asked):,}")
-        alike = cosines(tables, pool.rows[pairs[asked]], model, neighbours=0)
-        logits[asked] = ranker.with_cosines(ranker.shipped(), logits[asked], alike)
-        scores = expit(logits)
+        scores = _probabilities(tables, PairFeatures(pool, max_distance_m), sets, int(max_encoded), model)
 
-    numbered = pl.DataFrame({"left": pairs[:, 0], "right": pairs[:, 1], "score": scores.astype(np.float64)})
-    found = _chosen(numbered, method, top_k, min_score)
+    found = []
+    for top_k, pairs, own in zip(top_ks, sets, scores, strict=True):
+        numbered = pl.DataFrame({"left": pairs[:, 0], "right": pairs[:, 1], "score": own.astype(np.float64)})
+        found.append(_described(_chosen(numbered, method, top_k, min_score), tables, pool, by_layout))
+    return found
+
+
+def _probabilities(
+    tables: tuple[Places, Places], features: PairFeatures, sets: Sequence[Array], max_encoded: int, model: "ModelChoice"
+) -> list[Array]:
+    logits = [ranker.judged(ranker.shipped(), features, pairs) for pairs in sets]
+    asked = [doubtful(own, max_encoded) for own in logits]
+    log.info("Compared %s; the encoder reads %s", counted(max(map(len, sets)), "pair"), f"{max(map(len, asked)):,}")
+    doubts = [pairs[chosen] for pairs, chosen in zip(sets, asked, strict=True)]
+    alike = _cosines_of_sets(tables, features.pool, doubts, model, neighbours=0)
+    for own, chosen, said in zip(logits, asked, alike, strict=True):
+        own[chosen] = ranker.with_cosines(ranker.shipped(), own[chosen], said)
+    return [expit(own) for own in logits]
+
+
+def _cosines_of_sets(
+    tables: tuple[Places, Places], pool: Pool, sets: Sequence[Array], model: "ModelChoice", **context: int
+) -> list[Array]:
+    alike = cosines(tables, pool.rows[np.concatenate(sets)], model, **context)
+    return np.split(alike, np.cumsum([len(pairs) for pairs in sets[:-1]], dtype=int))
+
+
+def _described(found: pl.DataFrame, tables: tuple[Places, Places], pool: Pool, by_layout: bool) -> pl.DataFrame:
     pairs = found.select("left", "right").to_numpy()
     return found.with_columns(
         left=pool.rows[pairs[:, 0]],
@@ -106,7 +148,7 @@ def match(
         left_name=tables[0].name.gather(pool.rows[pairs[:, 0]]),
         right_name=tables[1].name.gather(pool.rows[pairs[:, 1]]),
         distance_m=pl.lit(None, pl.Float64) if by_layout else pool.metres(pairs).round(1),
-    ).select(*SCHEMA, *["rank"] * (top_k is not None))
+    ).select(*SCHEMA, *["rank"] * ("rank" in found.columns))
 
 
 def doubtful(logits: Array, most: int) -> Array:

@@ -32,6 +32,7 @@ def ranking_scores(ranked: pl.DataFrame, truth: pl.DataFrame) -> dict[str, float
         .filter("is_true")
         .group_by("left")
         .agg(pl.col("rank").min())["rank"]
+        .sort()
         .to_numpy()
     )
     queries = true["left"].n_unique()

@@ -17,7 +17,7 @@ from citycast.errors import InputError
 from citycast.tables.encodings import UTF_8, UTF_16, encoding_of
 from citycast.tables.files import File
 from citycast.tables.formats import Contents
-from citycast.tables.formats.headers import ROWS_ABOVE_HEADER, header_among, unique_names
+from citycast.tables.formats.headers import ROWS_ABOVE_HEADER, header_among, names_at
 from citycast.tables.formulas import unguarded
 
 SEPARATORS = ",;\t|"
@@ -45,10 +45,9 @@ def open_delimited(file: File, names: Collection[str]) -> Contents:
         head = list(islice(io.TextIOWrapper(stream, encoding, newline=""), ROWS_ABOVE_HEADER))
     if not any(line.strip() for line in head):
         raise InputError(f"{file} is empty; it needs a header and rows.")
-    number, separator, header = _header(head, names)
+    number, separator, columns = _header(head, names)
     if survey.has_apostrophes:
-        header = pl.DataFrame({"name": header}).select(unguarded(pl.col("name"))).to_series().to_list()
-    columns = unique_names(header)
+        columns = pl.DataFrame({"name": columns}).select(unguarded(pl.col("name"))).to_series().to_list()
     if not any(line.strip() for line in head[number + 1 :]):
         return Contents(pl.LazyFrame(schema=dict.fromkeys(columns, pl.String)))
     schema = pl.Schema(dict.fromkeys([*columns, OVERFLOW], pl.String))
@@ -98,7 +97,7 @@ def _header(head: list[str], names: Collection[str]) -> tuple[int, str, list[str
         number, score = header_among(rows, names)
         # With no usual name, the earliest header wins: decimal commas split a table's rows, but not its header.
         rank = (*score[:2], len(rows[number]) > 1, 0 if score[0] else -number, score[2])
-        choices.append((rank, number, separator, rows[number]))
+        choices.append((rank, number, separator, names_at(rows, number)))
     return max(choices, key=lambda choice: choice[0])[1:]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 
 from citycast.tables.columns import plain
 
@@ -31,6 +32,16 @@ def header_among(rows: Sequence[Sequence[str | None]], names: Collection[str]) -
         number = next(number for number, score in enumerate(scores) if score[2] >= 0.75 * width)
         return number, (False, scores[number][1], width)
     return scores.index(best), best
+
+
+def names_at(rows: Sequence[Sequence[str | None]], number: int) -> list[str]:
+    """Those of the header, with the group that is merged over them where they repeat: In and Out under each site."""
+    names = [(cell or "").strip() for cell in rows[number]]
+    above = [(cell or "").strip() for cell in rows[number - 1]][: len(names)] if number else []
+    groups = accumulate(above + [""] * (len(names) - len(above)), lambda last, cell: cell or last)
+    joined = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=True)]
+    repeats = len(set(filter(None, names))) < sum(map(bool, names))
+    return unique_names(joined if repeats and len(set(joined)) == len(joined) else names)
 
 
 def unique_names(cells: Sequence[str | None]) -> list[str]:

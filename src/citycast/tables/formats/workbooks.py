@@ -8,7 +8,7 @@ from citycast.errors import InputError
 from citycast.tables.columns import plain
 from citycast.tables.files import File
 from citycast.tables.formats import Contents
-from citycast.tables.formats.headers import ROWS_ABOVE_HEADER, header_among, unique_names
+from citycast.tables.formats.headers import ROWS_ABOVE_HEADER, header_among, names_at
 
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -32,7 +32,7 @@ def open_workbook(file: File, names: Collection[str]) -> Contents:
         if len(sheet):
             number, score = header_among(sheet.head(ROWS_ABOVE_HEADER).rows(), names)
             scores[name], tables[name] = score[:2], sheet.slice(number + 1)
-            tables[name].columns = unique_names(sheet.row(number))
+            tables[name].columns = names_at(sheet.head(number + 1).rows(), number)
     if not tables:
         raise InputError(f"{file} is empty; it needs a header and rows.")
     chosen = [name for name in tables if scores[name] == max(scores.values())]

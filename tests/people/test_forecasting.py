@@ -117,8 +117,8 @@ def test_a_forecasts_futures_are_drawn_one_at_a_time_and_let_go():
     assert len(drawn) == 3
 
 
-def test_settings_that_fit_does_not_know_belong_in_options():
-    with pytest.raises(InputError, match=r"no keyword 'width'.*options="):
+def test_a_setting_that_the_model_lacks_is_refused_with_those_it_has():
+    with pytest.raises(InputError, match=r"'width'; its options are: none"):
         people.fit(people.timelines(diary(*WEEK)), "habit", width=8)
 
 

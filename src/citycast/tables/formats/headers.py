@@ -1,7 +1,7 @@
 """Finding the header among a file's first rows."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 
 from citycast.tables.columns import plain
@@ -38,7 +38,7 @@ def names_at(rows: Sequence[Sequence[str | None]], number: int) -> list[str]:
     """Those of the header, with the group that is merged over them where they repeat: In and Out under each site."""
     names = [(cell or "").strip() for cell in rows[number]]
     above = [(cell or "").strip() for cell in rows[number - 1]][: len(names)] if number else []
-    groups = accumulate(above + [""] * (len(names) - len(above)), lambda last, cell: cell or last)
+    groups: Iterator[str] = accumulate(above + [""] * (len(names) - len(above)), lambda last, cell: cell or last)
     joined = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=True)]
     repeats = len(set(filter(None, names))) < sum(map(bool, names))
     return unique_names(joined if repeats and len(set(joined)) == len(joined) else names)

@@ -21,9 +21,9 @@ from citycast.people.analysis.periods import periods_of
 from citycast.people.analysis.population import Population, read_population, with_choices
 from citycast.people.analysis.population_parts import RowChoice
 from citycast.people.analysis.rounding import MIN_PEOPLE
-from citycast.people.analysis.subjects import announced_panel, forecast_panel, require_samples, sizes_for
+from citycast.people.analysis.subjects import announced_panel, forecast_panel, sizes_for
 from citycast.people.analysis.zoning import Zoning
-from citycast.people.forecasting import DAYS_AHEAD, ModelChoice, Origin, require_days
+from citycast.people.forecasting import DAYS_AHEAD, ModelChoice, Origin, require_days, require_samples
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.scoring.backtest import backtest, held_out_days
 from citycast.people.slots.building import Sizes, TimelineOptions, grouped_timelines

@@ -19,7 +19,6 @@ from citycast.people.analysis.rounding import Rounding, doubled_to_cover, people
 from citycast.people.analysis.sharing import Released, released, scaling_note
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning
-from citycast.people.slots.timelines import SILENT_DAYS
 from citycast.report.parts import number, write_page
 from citycast.report.people_forecast import Setting, forecast_page, withheld_page
 from citycast.report.people_scores import shared_backtest
@@ -182,7 +181,7 @@ def _data_notes(rounding: Rounding, filled: float | None) -> list[str]:
     dropped = sum(summary.dropped.values())
     return [
         *notes,
-        f"People silent for {SILENT_DAYS} days or more are left out: {under(1 - panel.counted.mean(), step)} of all.",
+        "Silent phones, visitors and newcomers are taken to come as they did on past days of the same kind.",
         f"Rows dropped from the data: {under(dropped / max(summary.rows, dropped, 1), step)}. Whoever made this "
         "report can read the reasons, and any warnings, in run.json.",
     ]

@@ -1,5 +1,6 @@
 """Fitting a model, and what it forecasts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from functools import cached_property
@@ -17,10 +18,13 @@ from citycast.learning.abilities import Saveable
 from citycast.learning.choice import Options
 from citycast.messages import counted, log
 from citycast.people.models import CATALOGUE, DEFAULT
-from citycast.people.models.protocol import Model, Prediction
+from citycast.people.models.analog_days import AnalogDays
+from citycast.people.models.being_seen import chance_of_being_seen
+from citycast.people.models.protocol import MayReplay, Model, Prediction
 from citycast.people.reading import yjmob
 from citycast.people.slots.timelines import Timelines
 from citycast.space.calendars import in_zone
+from citycast.space.grid import NO_CELL
 from citycast.space.zones import ZoneChoice
 from citycast.tables.sources import Source
 from citycast.tables.times import parse_times
@@ -32,6 +36,10 @@ DAYS_AHEAD = 7
 MAX_DAYS_AHEAD = 15
 """Two weeks, and the 15 days that YJMob's challenges hide."""
 MAX_DAYS_SKIPPED = 366
+SAMPLED_PERSON_DAYS, DRAWN_FUTURES = 240_000, (10, 50)
+COUNTED_PERSON_DAYS, FUTURES_WITH_REPLAYS = 480_000, (20, 60)
+"""A replayed day costs nothing to draw, and every past day is wanted."""
+MAX_SAMPLES = 1000
 
 ModelChoice: TypeAlias = str | Path | Model | type
 """A built-in name, a saved folder, `module:Class`, a class, or a model."""
@@ -46,8 +54,10 @@ class Forecast:
     """The people who are forecast, up to the start."""
     days: int
     prediction: Prediction
-    is_active: Array
-    """bool [person]: not silent for long, and so part of the aggregates."""
+    chance_seen: Array
+    """float32 [person, day]: the chance that the person's records will show them on that day."""
+    replays: bool = False
+    """Whether the city's futures replay past days too."""
 
     def __repr__(self) -> str:
         people = counted(len(self.past.people), "person", "people")
@@ -56,7 +66,7 @@ class Forecast:
     def _repr_html_(self) -> str:
         """No best guesses are shown, since some models take long to make them."""
         facts = {
-            "People": f"{len(self.past.people):,}, of whom {self.is_active.sum():,} were seen lately",
+            "People": f"{len(self.past.people):,}, of whom about {self.chance_seen.sum(0).mean():,.0f} will be seen a day",
             "Days": f"{self.days}, from {self.start:%Y-%m-%d}",
             "Grid": f"{self.past.grid.cell_m:g} m cells and {self.past.slot_minutes}-minute slots",
             "Tables": "best() for each slot's best guess, sample() for one plausible future",
@@ -68,12 +78,39 @@ class Forecast:
         return datetime.combine(self.past.date_of(self.past.days), time())
 
     def best(self) -> pl.DataFrame:
-        """`person`, `time`, `cell`, `lat`, `lon` (or `x`, `y`) and `probability`: the best guess for each slot.
+        """`person`, `time`, `cell`, `lat`, `lon` (or `x`, `y`), `probability`, `present`: each slot's best guess.
 
-        Best guesses make far too few trips; count trips on samples.
+        `present` is the chance that the person is seen at all that day, and `probability` that the cell is then right.
+        Best guesses make far too few trips; count trips with `people.od`.
         """
         cells, probability = self.best_cells
-        return self.past.slot_table(cells, self.past.days, probability=probability)
+        present = np.broadcast_to(self.chance_seen[..., None], cells.shape)
+        return self.past.slot_table(cells, self.past.days, probability=probability, present=present)
+
+    def city_samples(self, samples: int | None = None) -> Iterator[pl.DataFrame]:
+        """The whole futures that `people.od` and `people.presence` average, each with the columns of `sample`.
+
+        A person has rows only on the days when they are counted. Past visitors and newcomers stand in for future ones,
+        and a day may be one that the person really had, so these are as private as the records.
+        """
+        analogs = self.analog_days(samples)
+        for future, sources in enumerate(analogs.sources):
+            is_counted = np.asarray(self.past.observed[:, sources].any(2))[..., None]
+            yield self.past.slot_table(np.where(is_counted, self.city_cells(analogs, future), NO_CELL), self.past.days)
+
+    def analog_days(self, samples: int | None = None) -> AnalogDays:
+        futures = futures_for(len(self.past.people) * self.days, samples, replays=self.replays)
+        return AnalogDays.of(self.past, self.days, futures, replays=self.replays)
+
+    def city_cells(self, analogs: AnalogDays, future: int) -> Array:
+        """[person, day, slot] of one future of the city. Only the days of those who are counted mean anything."""
+        is_drawn = future < analogs.drawn
+        if not is_drawn.any():
+            return self.past.cells[:, analogs.sources[future]]
+        cells = self.sample_cells(future)
+        return (
+            cells if is_drawn.all() else np.where(is_drawn[:, None], cells, self.past.cells[:, analogs.sources[future]])
+        )
 
     def sample(self, seed: int = 0) -> pl.DataFrame:
         """`person`, `time`, `cell`, `lat`, `lon` (or `x`, `y`): one plausible, coherent future for everyone."""
@@ -219,16 +256,35 @@ def forecast_from(
 ) -> Forecast | None:
     """The forecast of everyone, or of one partition. None where nobody in it was seen before a chosen start."""
     past = timelines.before(origin.day)
-    is_active, is_known = past.seen_lately(origin.anyone_seen), past.seen_before(origin.day)
+    is_known = past.seen_before(origin.day)
     if origin.is_chosen:
-        past, is_active = past.take(is_known), is_active[is_known]
+        past = past.take(is_known)
     elif not is_known.all():
         past = _with_stragglers(past, np.flatnonzero(~is_known))
     if past.people.is_empty():
         return None
     if fits_first:
         model.fit(past, None)
-    return Forecast(past, int(days), model.predict(past, int(days)), is_active)
+    chance_seen = chance_of_being_seen(past, int(days), origin.anyone_seen)
+    return Forecast(past, int(days), model.predict(past, int(days)), chance_seen, replays_past_days(model))
+
+
+def replays_past_days(model: Model) -> bool:
+    return isinstance(model, MayReplay) and bool(model.replays_past_days)
+
+
+def futures_for(person_days: int, samples: int | None, *, replays: bool) -> int:
+    require_samples(samples)
+    affordable = np.clip(SAMPLED_PERSON_DAYS // max(person_days, 1), *DRAWN_FUTURES)
+    if replays:
+        affordable = np.clip(COUNTED_PERSON_DAYS // max(person_days, 1), *FUTURES_WITH_REPLAYS)
+    # A model may balance its futures in pairs, as `routine` does.
+    return int(affordable + affordable % 2 if samples is None else samples)
+
+
+def require_samples(samples: int | None) -> None:
+    if samples is not None:
+        require_between("samples", samples, 1, MAX_SAMPLES)
 
 
 def announce_unknown(people: int) -> None:

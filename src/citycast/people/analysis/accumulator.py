@@ -60,6 +60,18 @@ class Share:
     trimmed_people: int
 
 
+@dataclass(frozen=True)
+class Spread:
+    """What an interval allows for besides the scatter of the futures."""
+
+    swing: float = 0.0
+    """A model draws people one by one, and so misses what moves everyone at once, such as weather, and its own bias.
+    This is the standard deviation of that, as a share of the amount."""
+    replayed_days: float = 0.0
+    """How many past days of equal weight the replayed futures are worth."""
+    is_forecast: bool = True
+
+
 class Accumulator:
     """For each key that occurs: the sum of amounts in a future, and the distinct people behind it.
 
@@ -121,13 +133,11 @@ class Accumulator:
     def keys(self) -> Array:
         return self._numbering.keys
 
-    def result(self, swing: float | None = None, only: Array | None = None) -> pl.DataFrame:
-        """`key`, and the means over futures of the `amount` and the `people`. With a `swing`, also `low` and `high`.
+    def result(self, spread: Spread | None = None, only: Array | None = None) -> pl.DataFrame:
+        """`key`, and the means over futures of the `amount` and the `people`. With a `spread`, also `low` and `high`.
 
-        People are sampled independently, so their futures miss what moves everyone at once, such as weather, and the
-        model's own bias. `swing` is the standard deviation of that, as a share of the amount, and 0 for days that were
-        observed. `only` masks `keys`. Where someone adds far more to a row than most, `heaviest` is the most that one
-        person adds to each, which `release` could not tell otherwise.
+        `only` masks `keys`. Where someone adds far more to a row than most, `heaviest` is the most that one person adds
+        to each, which `release` could not tell otherwise.
         """
         keys, rows, futures = self.keys, self._rows[: len(self.keys)], self._futures
         is_uneven = rows["heaviest"].max(initial=0) > UNUSUALLY_HEAVY * self.amount_per_person
@@ -136,14 +146,18 @@ class Accumulator:
         # Rounded, so that the order in which groups were added tips no sum over a whole number or a step.
         mean = (rows["total"] / futures).round(DECIMALS)
         columns = {"key": keys, "amount": mean, "people": rows["people"] / futures}
-        if swing is not None:
+        if spread is not None:
             variance = self._sampling[: len(self.keys)][chosen] / futures if self._is_weighted else 0
-            if swing:
+            if spread.is_forecast:
                 # One more, imagined, future with a Poisson count's scatter steadies a variance taken from few.
                 scatter = np.maximum(rows["squares"] - futures * mean**2, 0) + mean * self.mean_weight
                 # The residents for whom a person stands each have their own chance, which averages out.
                 chance = 1 / max(self.mean_weight, 1) + 1 / futures
-                variance = variance + scatter / futures * chance + (swing * mean) ** 2
+                variance = variance + scatter / futures * chance
+                if spread.replayed_days:
+                    # Whole days differ from each other by as much however they are scaled.
+                    variance = np.maximum(variance, scatter / futures * (1 + 1 / max(spread.replayed_days, 1)))
+                variance = variance + (spread.swing * mean) ** 2
             columns["low"], columns["high"] = interval(mean, np.asarray(variance))
         if is_uneven:
             columns["heaviest"] = rows["heaviest"].astype(np.float64)

@@ -89,7 +89,7 @@ class CityCounts:
     def most_trips_in_usual_people(self) -> float:
         """How many people's trips someone makes who travels in every slot."""
         panel = self.rounding.panel
-        days = panel.counted.sum() if panel.weights is None else panel.weights.sum()
+        days = panel.by_future((panel.counted if panel.weights is None else panel.weights).sum(0)).mean(0).sum()
         return float((panel.timelines.slots - 1) * days / max(self.trips, 1))
 
 

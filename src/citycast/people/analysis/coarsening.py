@@ -25,7 +25,7 @@ def finest_release(
     Zones or a period that are `given` stay as they are. The whole horizon is one period only where no days will do.
     Where nothing does, the coarsest choice is returned. A large forecast is judged on its first futures.
     """
-    futures = min(max(TRIAL_PERSON_DAYS // max(int(panel.counted.sum()), 1), TRIAL_FUTURES), panel.futures)
+    futures = min(max(TRIAL_PERSON_DAYS // max(int(panel.people_by_day.sum()), 1), TRIAL_FUTURES), panel.futures)
     sides = [side * panel.timelines.grid.cell_m for side in BLOCK_SIDES]
     zonings = [given] if given else [Zoning(panel.timelines, side) for side in sides if side <= MAX_CELL_M]
 

@@ -1,10 +1,11 @@
 """Which tables have an interval, and what it allows for."""
 
-from citycast.people.analysis.accumulator import INTERVAL
+from citycast.people.analysis.accumulator import INTERVAL, Spread
 from citycast.people.analysis.panel import Panel
+from citycast.people.models.analog_days import MODEL_DAYS
 
 TRIPS_SWING, PRESENCE_SWING = 0.1, 0.03
-"""See `Accumulator.result`. `benchmarks/people/interval_coverage.py` checks them."""
+"""See `Spread`. `benchmarks/people/interval_coverage.py` checks them."""
 
 
 def what_an_interval_is(panel: Panel) -> str:
@@ -13,6 +14,9 @@ def what_an_interval_is(panel: Panel) -> str:
     return f"{means} to high is an {INTERVAL:.0%} interval{sample}."
 
 
-def swing_of(panel: Panel, swing: float) -> float | None:
-    """For `Accumulator.result`. What was observed has an interval only once it is scaled up."""
-    return swing if panel.is_forecast else 0.0 if panel.scaling else None
+def spread_of(panel: Panel, swing: float) -> Spread | None:
+    """What was observed has an interval only once it is scaled up. Replayed days bring their own swings."""
+    if not panel.is_forecast:
+        return Spread(is_forecast=False) if panel.scaling else None
+    drawn = 1.0 if panel.analogs is None else panel.analogs.drawn_share
+    return Spread(swing * drawn, replayed_days=MODEL_DAYS * (1 - drawn) / max(drawn, 0.01))

@@ -11,7 +11,7 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import log
 from citycast.people.analysis.counting import Count, Visits
-from citycast.people.analysis.intervals import TRIPS_SWING, swing_of
+from citycast.people.analysis.intervals import TRIPS_SWING, spread_of
 from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.periods import NO_PERIOD, Periods, periods_of
 from citycast.people.analysis.population import Population, with_choices
@@ -113,7 +113,7 @@ class OdCount(Count):
         keys, ids = self.accumulator.keys, self.zoning.zones.ids(np.sort(self.zoning.keys))
         periods = np.linspace(0, len(self.periods.minutes), len(keys) // ROWS_AT_A_TIME + 2).astype(np.int64)
         for first, stop in pairwise(packed(periods, 0 * periods, 0 * periods)):
-            rows = self.accumulator.result(swing_of(self.panel, TRIPS_SWING), (keys >= first) & (keys < stop))
+            rows = self.accumulator.result(spread_of(self.panel, TRIPS_SWING), (keys >= first) & (keys < stop))
             order, period, (origin, destination) = self.zoning.unpacked(rows["key"].to_numpy(), 2)
             where = {"origin": ids.gather(origin), "destination": ids.gather(destination)}
             where["time"] = pl.Series(self.panel.times(self.periods.minutes)[period])

@@ -13,9 +13,10 @@ import polars as pl
 from citycast.arrays import Array
 from citycast.cluster import Deferred, Kept, Workers, loaded
 from citycast.messages import progress
-from citycast.people.analysis.attendance import Attendance
+from citycast.people.analysis.attendance import slots_seen
 from citycast.people.analysis.counting import Mergeable, Recipe, visits_in
 from citycast.people.analysis.zoning import Zoning
+from citycast.people.models.analog_days import AnalogDays
 from citycast.people.slots.timelines import Timelines
 from citycast.space.zones import Zones
 
@@ -62,10 +63,11 @@ class Panel:
     timelines: Timelines
     """Of everyone or, where they do not fit in memory, of a sample."""
     partitions: Sequence[Partition]
-    attendance: Attendance
+    seen: Array
+    """As `slots_seen` gives it."""
     first_day: date
     counted: Array
-    """bool [person, day], by a rule of `attendance.py`."""
+    """bool [person, day]. With `analogs`, these are the past days whose people the futures take."""
     is_forecast: bool = False
     workers: Workers = field(default_factory=Workers)
     skipped_days: int = 0
@@ -73,18 +75,33 @@ class Panel:
     weights: Array | None = None
     """[person, day] how many residents each stands for, by a rule of `weights.py`."""
     scaling: Scaling | None = None
+    analogs: AnalogDays | None = None
 
     @classmethod
     def of(
         cls, timelines: Timelines, first_day: date, counted: Array, futures: Sequence[Array], is_forecast: bool = False
     ) -> Self:
         """The people of `timelines`, with `futures` that begin on `first_day`."""
-        attendance = Attendance.of(timelines, timelines.is_active)
-        return cls(timelines, [Partition.of(timelines, futures)], attendance, first_day, counted, is_forecast)
+        return cls(
+            timelines, [Partition.of(timelines, futures)], slots_seen(timelines), first_day, counted, is_forecast
+        )
 
     @property
     def days(self) -> int:
-        return int(self.counted.shape[1])
+        return int(self._sources.shape[1])
+
+    def by_future(self, by_column: Array) -> Array:
+        """[future, day], from a figure for each column of `counted`."""
+        return np.asarray(by_column[self._sources])
+
+    @cached_property
+    def people_by_day(self) -> Array:
+        """[day] how many are counted, on average over the futures."""
+        return np.asarray(self.by_future(self.counted.sum(0)).mean(0))
+
+    @property
+    def _sources(self) -> Array:
+        return np.arange(self.counted.shape[1])[None] if self.analogs is None else self.analogs.sources
 
     @property
     def futures(self) -> int:
@@ -98,7 +115,7 @@ class Panel:
     @property
     def filled_share(self) -> float:
         """Of the slots that are counted on observed days, those that were filled in."""
-        seen = self.attendance.slots_seen[:, self.skipped_days :][self.counted]
+        seen = self.seen[:, self.skipped_days :][:, : self.days][self.counted]
         return float(1 - seen.mean() / self.timelines.slots) if len(seen) else 0.0
 
     def times(self, minutes: Array) -> Array:
@@ -119,13 +136,13 @@ class Panel:
         The partitions take turns within a future, since an interval needs each future's sum over them all.
         """
         if self._is_at_hand:
-            for cells in progress(self.partitions[0].futures[:futures], COUNTING):
-                self._add(counts, loaded(cells))
+            for future in progress(range(futures or self.futures), COUNTING):
+                self._add(counts, loaded(self.partitions[0].futures[future]), *self._people_of(future, slice(None)))
                 for count in counts:
                     count.end_future()
             return
         parts = [
-            (one.roster, one.homes, one.futures[future], self.counted[rows], self._weights_of(rows))
+            (one.roster, one.homes, one.futures[future], *self._people_of(future, rows))
             for future in range(futures or self.futures)
             for one, rows in self._with_rows()
         ]
@@ -136,8 +153,8 @@ class Panel:
                 if done % len(self.partitions) == 0:
                     count.end_future()
 
-    def _add(self, counts: Sequence[Mergeable], cells: Array) -> None:
-        for visits in visits_in(cells[:, self.skipped_days :], self.counted, self.weights):
+    def _add(self, counts: Sequence[Mergeable], cells: Array, counted: Array, weights: Array | None) -> None:
+        for visits in visits_in(cells[:, self.skipped_days :], counted, weights):
             for count in counts:
                 count.add(visits)
 
@@ -151,8 +168,10 @@ class Panel:
         edges = pairwise(np.cumsum([0, *(len(one.people) for one in self.partitions)]))
         return [(one, slice(first, stop)) for one, (first, stop) in zip(self.partitions, edges, strict=True)]
 
-    def _weights_of(self, rows: slice) -> Array | None:
-        return None if self.weights is None else self.weights[rows]
+    def _people_of(self, future: int, rows: slice) -> tuple[Array, Array | None]:
+        """[person, day] who is counted in that future, and their weights."""
+        days = slice(None) if self.analogs is None else self.analogs.sources[future]
+        return self.counted[rows, days], None if self.weights is None else self.weights[rows, days]
 
 
 @dataclass(frozen=True)
@@ -176,13 +195,18 @@ class _Counter:
         self, roster: Timelines, homes: Array, cells: Array, counted: Array, weights: Array | None
     ) -> list[Any]:
         partition = Partition(roster.people, roster, homes, past=None, futures=[cells])
-        attendance = Attendance.of(roster, np.asarray(counted.any(1)))
         panel = Panel(
-            roster, [partition], attendance, self.first_day, counted, skipped_days=self.skipped_days, weights=weights
+            roster,
+            [partition],
+            slots_seen(roster),
+            self.first_day,
+            counted,
+            skipped_days=self.skipped_days,
+            weights=weights,
         )
         zonings = {zones: Zoning(roster, zones, others=self.others) for _, zones in self.recipes if zones}
         counts = [recipe(panel, zonings[zones]) if zones else recipe(panel) for recipe, zones in self.recipes]
-        panel._add(counts, cells)
+        panel._add(counts, cells, counted, weights)
         return [count.subtotal() for count in counts]
 
 

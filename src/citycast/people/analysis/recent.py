@@ -2,26 +2,31 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from citycast.people.analysis.attendance import on_recent_days
 from citycast.people.analysis.panel import Panel
-from citycast.people.analysis.weights import levelled
+
+RECENT_WEEKS = 3
 
 
 def recent_panel(forecast: Panel) -> Panel | None:
-    """The same people on the same weekdays; None where there are no such days."""
-    first, counted = on_recent_days(forecast.attendance, forecast.timelines.days, forecast.days)
+    """The last weeks' days on the forecast's weekdays, as they were observed; None where there are no such days."""
+    past, day = forecast.timelines, np.arange(forecast.counted.shape[1])
+    is_whole = forecast.counted.any(0) & (day < (past.cut_off[0] if past.cut_off else past.days))
+    first = int(max(day[is_whole].max(initial=0) + 1 - 7 * RECENT_WEEKS, 0))
+    counted = (forecast.counted & is_whole & ((day - past.days) % 7 < forecast.days))[:, first:]
     if not counted.any():
         return None
     return replace(
         forecast,
         partitions=[replace(one, futures=[one.past]) for one in forecast.partitions],
-        first_day=forecast.timelines.date_of(first),
+        first_day=past.date_of(first),
         skipped_days=first,
         counted=counted,
-        weights=levelled(forecast, counted),
+        weights=None if forecast.weights is None else forecast.weights[:, first:] * counted,
         is_forecast=False,
+        analogs=None,
     )
 
 

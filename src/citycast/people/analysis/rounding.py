@@ -69,13 +69,14 @@ class Rounding:
     @cached_property
     def is_shown(self) -> Array:
         """bool [day]: enough people count to fill a row. Where no day has enough, all of them."""
-        has_enough = self.panel.counted.sum(0) >= self.min_people
+        has_enough = self.panel.people_by_day >= self.min_people
         return np.asarray(has_enough | ~has_enough.any())
 
     @cached_property
     def share_step(self) -> float:
         """For shares of which each person makes up about as much."""
-        return share_step(people_step(self.min_people) / max(self.people, 1))
+        people = rounded_people(self.panel.people_by_day[self.is_shown].mean(), self.min_people)
+        return share_step(people_step(self.min_people) / max(float(people), 1))
 
     def by_day(self, events: int = 1) -> Array:
         """[day] the step for rows to which one person can add so many trips, slots or days."""
@@ -99,15 +100,17 @@ class Rounding:
 
     @cached_property
     def _heaviest(self) -> Array:
-        weights, counted = self.panel.weights, self.panel.counted
-        return np.ones(self.panel.days) if weights is None else np.asarray(weights.max(0, initial=0, where=counted))
+        panel = self.panel
+        if panel.weights is None:
+            return np.ones(panel.days)
+        return np.asarray(panel.by_future(panel.weights.max(0, initial=0, where=panel.counted)).max(0))
 
     @cached_property
     def _base(self) -> Array:
         panel, step = self.panel, people_step(self.min_people)
         if panel.scaling is None or panel.weights is None:
             return np.full(panel.days, step)
-        people = panel.counted.sum(0)
+        people = panel.people_by_day
         # Visitors come on top of the residents, and where they are many a step of people weighs more.
-        mean = panel.weights.sum(0, where=panel.counted) / np.maximum(people, 1)
+        mean = panel.by_future(panel.weights.sum(0, where=panel.counted)).mean(0) / np.maximum(people, 1)
         return doubled_to_cover(step_of_residents(panel.scaling.residents, people, self.min_people), step * mean / 2)

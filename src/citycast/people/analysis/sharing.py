@@ -106,7 +106,7 @@ def _steps(count: Count, table: pl.DataFrame, rounding: Rounding) -> Array:
         return np.full(len(table), rounding.step(slots if panel.scaling else 2 * slots))
     # Each day adds one at most to a motif, a distance or a slot's departures.
     return np.full(
-        len(table), _step_of_people(rounding.step(int(panel.counted.any(0).sum())), count.accumulator, rounding)
+        len(table), _step_of_people(rounding.step(int((panel.people_by_day > 0).sum())), count.accumulator, rounding)
     )
 
 

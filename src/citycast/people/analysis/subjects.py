@@ -10,20 +10,26 @@ import polars as pl
 
 from citycast.arrays import Array
 from citycast.cluster import Deferred, Kept
-from citycast.errors import InputError, require_between
+from citycast.errors import InputError
 from citycast.messages import log
-from citycast.people.analysis.attendance import Attendance, on_forecast_days, on_observed_days
+from citycast.people.analysis.attendance import on_observed_days, slots_seen
 from citycast.people.analysis.panel import Panel, Partition
-from citycast.people.forecasting import Forecast, Origin, announce_unknown, forecast_from
+from citycast.people.forecasting import (
+    Forecast,
+    Origin,
+    announce_unknown,
+    forecast_from,
+    futures_for,
+    replays_past_days,
+)
+from citycast.people.models.analog_days import AnalogDays
 from citycast.people.models.protocol import Model
 from citycast.people.slots.building import Groups, Sizes
-from citycast.people.slots.timelines import SILENT_DAYS, Timelines
+from citycast.people.slots.timelines import Timelines
 
 Subject: TypeAlias = Forecast | Timelines | Panel
 """A forecast or timelines. The commands give a panel, whose futures have been drawn."""
 
-SAMPLED_PERSON_DAYS = 240_000
-FEWEST_SAMPLES, MOST_SAMPLES, MAX_SAMPLES = 10, 50, 1000
 SPARE_DAYS_PER_DAY = 5
 """A day of forecast takes about as much memory as this many days of the past."""
 MOST_SLOTS_OF_FUTURES_IN_MEMORY = 30_000_000
@@ -45,21 +51,19 @@ def panel_of(subject: Subject, samples: int | None = None) -> Panel:
     if isinstance(subject, Panel):
         return subject
     if isinstance(subject, Forecast):
-        past, seeds = subject.past, range(_futures_for(int(subject.is_active.sum()) * subject.days, samples))
-        partition = Partition.of(past, [Deferred(subject.sample_cells, seed) for seed in seeds])
-        return _ahead(past, [partition], Attendance.of(past, subject.is_active), subject.days)
+        past, analogs = subject.past, subject.analog_days(samples)
+        futures = [Deferred(subject.city_cells, analogs, future) for future in range(len(analogs.sources))]
+        return _ahead(past, [Partition.of(past, futures)], slots_seen(past), analogs)
     if not isinstance(subject, Timelines):
         raise InputError(
             f"This takes a forecast or timelines, not a {type(subject).__name__}; call people.timelines(records) first."
         )
-    return _observed(subject, [Partition.of(subject, [subject.cells])], Attendance.of(subject, subject.is_active))
+    return _observed(subject, [Partition.of(subject, [subject.cells])], slots_seen(subject))
 
 
 def announced_panel(subject: Subject, samples: int | None = None) -> Panel:
-    """`panel_of`, saying whom it leaves out and how much of it was filled in."""
+    """`panel_of`, saying how much of it was filled in."""
     panel = panel_of(subject, samples)
-    if silent := int((~panel.attendance.is_active).sum()):
-        log.warning("People silent for %d days or more are left out: %s", SILENT_DAYS, f"{silent:,}")
     if not panel.is_forecast:
         log.info(
             "Counting the days on which each person was seen; %.0f%% of their slots are filled in",
@@ -70,10 +74,9 @@ def announced_panel(subject: Subject, samples: int | None = None) -> Panel:
 
 def observed_panel(groups: Groups) -> Panel:
     """`panel_of` everyone's timelines."""
-    work = partial(_observe, groups.volume[: groups.sample.covered_days] > 0)
-    partitions, attendance = _gathered(groups.keep(work, "Finding who is active", is_small=len(groups.kept) == 1))
+    partitions, seen = _gathered(groups.keep(_observe, "Finding who was seen", is_small=len(groups.kept) == 1))
     partitions = [replace(one, futures=[one.past]) for one in partitions]
-    return replace(_observed(groups.sample, partitions, attendance), workers=groups.workers)
+    return replace(_observed(groups.sample, partitions, seen), workers=groups.workers)
 
 
 def forecast_panel(
@@ -86,13 +89,14 @@ def forecast_panel(
     output: Output[Any] | None = None,
 ) -> Panel:
     """`panel_of` everyone's forecast, whose futures are drawn once and left with the workers. `past` is a sample's."""
-    active = sum(groups.map(partial(_active, origin.anyone_seen), "Finding who is active"))
-    futures = _futures_for(active * days, samples)
+    replays = replays_past_days(model)
+    futures = futures_for(groups.people * days, samples, replays=replays)
+    analogs = AnalogDays.of(past, days, futures, replays=replays)
     is_small = len(groups.kept) == 1 and groups.people * days * past.slots * futures <= MOST_SLOTS_OF_FUTURES_IN_MEMORY
-    work = partial(_forecast, origin, model, days, futures, output.tables_of if output else None)
-    partitions, attendance = _gathered(groups.keep(work, "Forecasting groups", is_small=is_small), output)
-    announce_unknown(groups.people - len(attendance.is_active))
-    return replace(_ahead(past, partitions, attendance, days), workers=groups.workers)
+    work = partial(_forecast, origin, model, analogs, output.tables_of if output else None)
+    partitions, seen = _gathered(groups.keep(work, "Forecasting groups", is_small=is_small), output)
+    announce_unknown(groups.people - len(seen))
+    return replace(_ahead(past, partitions, seen, analogs), workers=groups.workers)
 
 
 def sizes_for(days: int) -> Sizes:
@@ -100,25 +104,13 @@ def sizes_for(days: int) -> Sizes:
     return Sizes(spare_days=SPARE_DAYS_PER_DAY * days)
 
 
-def require_samples(samples: int | None) -> None:
-    if samples is not None:
-        require_between("samples", samples, 1, MAX_SAMPLES)
+def _observed(timelines: Timelines, partitions: list[Partition], seen: Array) -> Panel:
+    return Panel(timelines, partitions, seen, timelines.first_day, on_observed_days(seen, timelines))
 
 
-def _futures_for(person_days: int, samples: int | None) -> int:
-    require_samples(samples)
-    affordable = int(np.clip(SAMPLED_PERSON_DAYS // max(person_days, 1), FEWEST_SAMPLES, MOST_SAMPLES))
-    # A model may balance its futures in pairs, as `routine` does.
-    return affordable + affordable % 2 if samples is None else int(samples)
-
-
-def _observed(timelines: Timelines, partitions: list[Partition], attendance: Attendance) -> Panel:
-    return Panel(timelines, partitions, attendance, timelines.first_day, on_observed_days(attendance, timelines))
-
-
-def _ahead(past: Timelines, partitions: list[Partition], attendance: Attendance, days: int) -> Panel:
-    counted = on_forecast_days(attendance, days)
-    return Panel(past, partitions, attendance, past.date_of(past.days), counted, is_forecast=True)
+def _ahead(past: Timelines, partitions: list[Partition], seen: Array, analogs: AnalogDays) -> Panel:
+    counted = (seen != 0) & analogs.is_usable
+    return Panel(past, partitions, seen, past.date_of(past.days), counted, is_forecast=True, analogs=analogs)
 
 
 @dataclass(frozen=True)
@@ -126,27 +118,23 @@ class _Group:
     """What comes back of a group, while its days stay with the workers."""
 
     people: pl.Series
-    attendance: Attendance
+    seen: Array
     tables: Any = None
 
 
-def _active(anyone_seen: Array, group: Timelines) -> int:
-    return int(group.seen_lately(anyone_seen).sum())
-
-
-def _observe(anyone_seen: Array, group: Timelines) -> tuple[_Group, Iterator[Any]]:
-    return _Group(group.people, Attendance.of(group, group.seen_lately(anyone_seen))), _to_keep(group, ())
+def _observe(group: Timelines) -> tuple[_Group, Iterator[Any]]:
+    return _Group(group.people, slots_seen(group)), _to_keep(group, ())
 
 
 def _forecast(
-    origin: Origin, model: Model, days: int, futures: int, tables_of: Callable[[Forecast], Any] | None, group: Timelines
+    origin: Origin, model: Model, analogs: AnalogDays, tables_of: Callable[[Forecast], Any] | None, group: Timelines
 ) -> tuple[_Group | None, Iterable[Any]]:
-    forecast = forecast_from(group, origin, model, days)
+    forecast = forecast_from(group, origin, model, len(analogs.drawn))
     if forecast is None:
         return None, ()
     past, tables = forecast.past, tables_of(forecast) if tables_of else None
-    made = _Group(past.people, Attendance.of(past, forecast.is_active), tables)
-    return made, _to_keep(past, map(forecast.sample_cells, range(futures)))
+    futures = (forecast.city_cells(analogs, future) for future in range(len(analogs.sources)))
+    return _Group(past.people, slots_seen(past), tables), _to_keep(past, futures)
 
 
 def _to_keep(past: Timelines, futures: Iterable[Array]) -> Iterator[Any]:
@@ -159,8 +147,8 @@ def _to_keep(past: Timelines, futures: Iterable[Array]) -> Iterator[Any]:
 
 def _gathered(
     groups: Iterable[tuple[_Group | None, list[Kept]]], output: Output[Any] | None = None
-) -> tuple[list[Partition], Attendance]:
-    partitions, attendances = [], []
+) -> tuple[list[Partition], Array]:
+    partitions, seen = [], []
     for group, kept in groups:
         if group is None:
             continue
@@ -168,6 +156,6 @@ def _gathered(
             output.write(group.tables)
         roster, homes, past, *futures = kept
         partitions.append(Partition(group.people, roster, homes, past, futures))
-        attendances.append(group.attendance)
+        seen.append(group.seen)
         del group  # Its tables would stay in memory while the next group is forecast.
-    return partitions, Attendance.joined(attendances)
+    return partitions, np.concatenate(seen)

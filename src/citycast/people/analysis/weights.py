@@ -37,7 +37,7 @@ def scaled(panel: Panel, zoning: Zoning, population: Population) -> Panel:
     residents, homes = figures[zones], place[homes]
     districts = _nested_districts(np.column_stack(zoning.zones.centres(zoning.keys[zones])))
     weights, stretches = np.zeros(panel.counted.shape), []
-    for day in range(panel.days):
+    for day in range(panel.counted.shape[1]):
         is_counted = panel.counted[panel.members, day]
         phones = np.bincount(homes[is_counted & (homes >= 0)], minlength=len(zones))
         if not phones.any():
@@ -50,14 +50,8 @@ def scaled(panel: Panel, zoning: Zoning, population: Population) -> Panel:
     thin_zones, pooled_share, heaviest, effective_share = np.array(stretches).T
     typical = (round(np.median(thin_zones)), pooled_share.mean(), heaviest.max(), np.median(effective_share))
     scaling = Scaling(float(residents.sum()), *(round(figure, 6) for figure in np.array(typical, object)))
-    _announce(scaling, int(np.median(panel.counted.sum(0))), int((homes < 0).sum()))
+    _announce(scaling, int(np.median(panel.people_by_day)), int((homes < 0).sum()))
     return replace(panel, weights=weights, scaling=scaling)
-
-
-def levelled(forecast: Panel, counted: Array) -> Array:
-    """Weights for past days that add up to the forecast's first: those `counted` stand for the silent phones too."""
-    weight = forecast.counted[:, :1] * (1.0 if forecast.weights is None else forecast.weights[:, :1])
-    return np.asarray(weight * weight.sum() / np.maximum((weight * counted).sum(0), 1e-9))
 
 
 def carried(residents: Array, phones: Array, mean: float) -> Array:

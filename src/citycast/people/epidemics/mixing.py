@@ -43,7 +43,7 @@ def matrices_of(
     counts = [_MixingCount(panel, zoning, closed, moves) for closed in closures]
     panel.count(counts, futures)
     parts, residents = [], np.pad(residents, (0, len(zoning.keys) - len(residents)))[np.argsort(zoning.keys)]
-    mean = residents.sum() / np.maximum(panel.counted.sum(0), 1)
+    mean = residents.sum() / np.maximum(panel.people_by_day, 1)
     for keys, people in (count.futures[future] for future in range(futures) for count in counts):
         order, slot, (source, target) = zoning.unpacked(keys, 2)
         people, row = people[order], np.cumsum(np.diff(packed(slot, source), prepend=-1) != 0) - 1

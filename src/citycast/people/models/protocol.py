@@ -19,6 +19,14 @@ class Prediction(Protocol):
 
 
 @runtime_checkable
+class MayReplay(Protocol):
+    @property
+    def replays_past_days(self) -> bool:
+        """Whether the city's tables mix replayed days in with the model's own. Without it, they are all its own."""
+        ...
+
+
+@runtime_checkable
 class Model(Protocol):
     """A model that needs no fitting says so with an attribute `is_ready = True`."""
 

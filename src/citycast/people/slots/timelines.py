@@ -22,8 +22,6 @@ from citycast.tables.columns import listed
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_ids
 
-SILENT_DAYS = 14
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Timelines:
@@ -84,16 +82,6 @@ class Timelines:
     def whole(self) -> Array:
         """bool [person, day]: every slot has a cell. Trips are counted on these days alone."""
         return np.asarray((self.cells != NO_CELL).all(2))
-
-    @cached_property
-    def is_active(self) -> Array:
-        """bool [person]: seen within 14 days of the last day on which anyone was. Aggregates hold only these."""
-        return self.seen_lately(np.asarray(self.observed[:, : self.covered_days].any(0)).sum(1) > 0)
-
-    def seen_lately(self, anyone_seen: Array) -> Array:
-        """`is_active` among more people than these, who between them were seen on the days `anyone_seen` marks."""
-        stop = max(np.flatnonzero(anyone_seen), default=0) + 1
-        return np.asarray(self.observed[:, max(stop - SILENT_DAYS, 0) : stop].any((1, 2)))
 
     @cached_property
     def homes(self) -> Array:

@@ -40,6 +40,7 @@ class Routine:
 
     name = "routine"
     is_ready = True
+    replays_past_days = True
 
     def __init__(self, *, places: Source = None) -> None:
         """`places`, from `places.describe` on the same cells, guides the choice of somewhere new, once fitted."""

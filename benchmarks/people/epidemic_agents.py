@@ -52,7 +52,7 @@ def main():
     if arguments.records == "simulated":
         arguments.records = simulate.city(people=20_000, days=DAYS).stays
     timelines = read_timelines(arguments).before(DAYS)
-    timelines = timelines.take(timelines.is_active)
+    timelines = timelines.take(timelines.observed[:, : timelines.covered_days][:, -14:].any((1, 2)))
     timelines = replace(
         timelines, cells=np.where(timelines.whole[..., None], timelines.cells, timelines.homes[:, None, None])
     )

@@ -70,7 +70,7 @@ def main():
         arguments.records = simulate.city().pings
     timelines = read_timelines(arguments)
     training, origin = timelines.before(int(timelines.covered_days * FITTED_SHARE)), timelines.covered_days - 7
-    timelines = timelines.take(timelines.before(origin).is_active)
+    timelines = timelines.take(timelines.seen_before(origin))
     past, week = timelines.before(origin), np.s_[:, origin : origin + 7]
     seen = {"cells": timelines.cells[week], "observed": timelines.observed[week], "covered_days": 7, "cut_off": None}
     true_week = replace(timelines, first_day=timelines.date_of(origin), **seen)
@@ -93,7 +93,7 @@ def main():
         scores = pl.DataFrame(CityScorer(past, zoning.zones).rows(trial.best, trial.samples))
         for future, pairs in (("best", [trial.best]), ("sample", trial.samples)):
             futures = [pair.guess for pair in pairs]
-            forecast = people.Forecast(past, 7, Drawn(futures), past.is_active)
+            forecast = people.Forecast(past, 7, Drawn(futures), np.ones((len(past.people), 7), np.float32))
             errors = epidemic_errors(outbreaks(forecast, zoning.zones, census, 1, len(futures)), truth)
             found = dict(scores.filter(future=future).select("metric", "value").rows())
             shares = dict(motif_shares(past, futures, true_week.whole).select("motif", "share").rows())

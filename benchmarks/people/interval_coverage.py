@@ -9,8 +9,6 @@ RECORDS is a file, or `simulated`. Both sides count the same people: those seen 
 scales panels of those sizes up to a simulated city of 20,000, and takes the truth from all of its people.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -46,12 +44,10 @@ def counts_of(panel, zoning):
 def backtests(timelines, model, days, zones, samples):
     """The true counts and the forecast ones, for each origin."""
     for origin in range(timelines.covered_days - days, int(timelines.covered_days * FITTED_SHARE) - 1, -days):
-        known = timelines.take(timelines.seen_before(origin))
-        forecast = people.forecast(known, days=days, model=model, start=known.date_of(origin))
-        ahead, zoning = panel_of(forecast, samples), Zoning(known, zones)
-        counted, cells = ahead.counted & known.whole[:, origin : origin + days], known.cells[:, origin : origin + days]
-        truth = Panel.of(known, ahead.first_day, counted, [cells])
-        yield counts_of(truth, zoning), counts_of(replace(ahead, counted=counted), zoning)
+        forecast = people.forecast(timelines, days=days, model=model, start=timelines.date_of(origin))
+        ahead, held = panel_of(forecast, samples), slice(origin, origin + days)
+        truth = Panel.of(timelines, ahead.first_day, timelines.whole[:, held], [timelines.cells[:, held]])
+        yield counts_of(truth, Zoning(timelines, zones)), counts_of(ahead, Zoning(forecast.past, zones))
 
 
 def scaled_panels(city, zones, phones):

@@ -169,11 +169,11 @@ def test_streamed_analyses_give_what_the_library_gives(request, records, options
     assert not list(tmp_path.iterdir())
 
 
-def test_a_group_of_silent_people_adds_nothing(tmp_path):
+def test_a_group_of_silent_people_counts_on_its_own_days_alone(tmp_path):
     records = pl.concat([crowd(2, WEEK[0], prefix="a"), crowd(2, *WEEK * 3, prefix="z")])
     timelines = people.timelines(records)
     with streamed_panel(records, tmp_path, sizes=Sizes(slots=2 * 21 * 24)) as panel:
-        assert not panel.counted[: len(panel.partitions[0].people)].any()
+        assert panel.counted[: len(panel.partitions[0].people)].any(0).tolist() == [True] + [False] * 20
         assert_frame_equal(people.od(panel, population=100), people.od(timelines, population=100))
         for mixing in ("residents", "moves"):
             assert_frame_equal(*(people.epidemic(days, runs=2, mixing=mixing).by_zone for days in (panel, timelines)))

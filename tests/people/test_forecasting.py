@@ -31,7 +31,7 @@ class TestEveryModel:
     def test_a_strict_week_is_repeated(self, model):
         forecast = people.forecast(people.timelines(diary(*WEEK * 3)), days=14, model=model)
         assert letters(forecast.best_cells[0][0], forecast.past.grid) == WEEK * 2
-        assert forecast.best().columns == ["person", "time", "cell", "x", "y", "probability"]
+        assert forecast.best().columns == ["person", "time", "cell", "x", "y", "probability", "present"]
         assert forecast.best()["probability"].is_between(0.5, 1).all()
 
     def test_everyone_is_forecast_even_from_one_old_record(self, model):
@@ -39,7 +39,7 @@ class TestEveryModel:
         forecast = people.forecast(people.timelines(table), days=2, model=model)
         assert forecast.best().filter(person="once")["x"].to_list() == [9500] * 48
         assert len(forecast.sample()) == 96
-        assert forecast.is_active.tolist() == [True, False]
+        assert forecast.chance_seen[:, 0].round().tolist() == [1, 0]
 
     def test_draws_depend_on_the_seed_person_and_day_alone(self, model, small_timelines):
         some = np.arange(5, 60, 3)

@@ -123,6 +123,7 @@ def forecast(
     period: Annotated[
         str | None, typer.Option(help=p.PERIOD_HELP, show_default="the finest that can be shared")
     ] = None,
+    trips_per_day: p.TripsPerDay = None,
     samples: p.Samples = None,
     min_people: p.MinPeople = None,
     model: p.Model = None,
@@ -135,5 +136,7 @@ def forecast(
     from citycast.jobs.people_forecast import forecast_people
 
     ahead = o.given(days=days, start=start, model=model, options=o.settings(option), max_minutes=max_minutes)
-    aggregates = o.given(period=period, samples=samples, min_people=min_people, scheduler=scheduler)
+    aggregates = o.given(
+        period=period, trips_per_day=trips_per_day, samples=samples, min_people=min_people, scheduler=scheduler
+    )
     print(forecast_people(records, out, **ahead, **aggregates, **zoning.keywords(), **reading.keywords()))

@@ -72,12 +72,14 @@ def od(
     table: TableOptions,
     zoning: p.Zoning,
     period: Annotated[str | None, typer.Option(help=p.PERIOD_HELP, show_default="day")] = None,
+    trips_per_day: p.TripsPerDay = None,
     matrix: Annotated[bool, typer.Option("--matrix", help="Write a column for each destination.")] = False,
     geojson: GeoJson = None,
     subject: SubjectOptions,
 ) -> None:
     """Count trips between zones."""
-    _write("od", subject, table, **zoning.keywords(), period=period, matrix=matrix, geojson=geojson)
+    scaling = {**zoning.keywords(), "trips_per_day": trips_per_day}
+    _write("od", subject, table, **scaling, period=period, matrix=matrix, geojson=geojson)
 
 
 @app.command()

@@ -18,6 +18,9 @@ ZoneColumns = Annotated[list[str] | None, typer.Option(metavar="OURS=YOURS", hel
 Population = Annotated[str | None, typer.Option(help="The city's total, or a table of area and population.")]
 Samples = Annotated[int | None, typer.Option(help="How many futures to draw.", show_default="10 to 50")]
 MinPeople = Annotated[int | None, typer.Option(help="The fewest people behind a shared figure.", show_default="16")]
+TripsPerDay = Annotated[
+    float | None, typer.Option(help="A surveyed rate for each person, to scale trips to.", show_default="estimated")
+]
 PopulationColumns = Annotated[
     list[str] | None, typer.Option(metavar="OURS=YOURS", help="Of the population, as in area=GEOID or population=P1.")
 ]

@@ -18,6 +18,7 @@ from citycast.people.analysis.presence import PresenceCount
 from citycast.people.analysis.rounding import MIN_PEOPLE, Rounding, people_step, under
 from citycast.people.analysis.sharing import bounded_flows, released, scaling_note
 from citycast.people.analysis.subjects import Subject, announced_panel
+from citycast.people.analysis.trip_rates import with_trip_rate
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning
 from citycast.report.parts import percent
@@ -52,6 +53,7 @@ def write_analysis(
     population: Population = None,
     population_columns: Mapping[str, str] | None = None,
     population_rows: RowChoice | None = None,
+    trips_per_day: float | None = None,
     samples: int | None = None,
     release: bool = False,
     min_people: int = MIN_PEOPLE,
@@ -64,6 +66,7 @@ def write_analysis(
     panel = announced_panel(subject, samples)
     zoning = Zoning(panel.timelines, zones, zone_columns)
     panel = scaled(panel, zoning, with_choices(population, population_columns, population_rows))
+    panel = with_trip_rate(panel, trips_per_day) if analysis == "od" else panel
     rounding = Rounding(panel, min_people)
     count: Any
     if analysis in _PATTERNS:

@@ -50,15 +50,17 @@ def test_observed_flows_equal_a_slow_count(small_timelines, period, monkeypatch)
     assert found.equals(found.sort("time", "origin", "destination"))
 
 
-def test_a_forecast_is_the_mean_of_its_samples(forecast):
-    futures = [slow_od(forecast.sample(seed), lambda _: forecast.start) for seed in range(5)]
+def test_a_forecast_is_the_mean_of_its_city_samples(forecast):
+    futures = [slow_od(future, lambda _: forecast.start) for future in forecast.city_samples(5)]
     found = people.od(forecast, period="all", samples=5)
     assert keyed(found, "trips", "people") == {
         key: pytest.approx(tuple(np.mean([future.get(key, (0, 0)) for future in futures], 0)))
         for key in set().union(*futures)
     }
     assert found.select(pl.col("trips").is_between("low", "high").all()).item()
-    present = Counter((str(c), t) for seed in range(2) for c, t in forecast.sample(seed).select("cell", "time").rows())
+    present = Counter(
+        (str(c), t) for future in forecast.city_samples(2) for c, t in future.select("cell", "time").rows()
+    )
     assert keyed(people.presence(forecast, samples=2, zeros=False), "people") == {
         key: (n / 2,) for key, n in present.items()
     }
@@ -144,12 +146,10 @@ def test_a_census_file_is_read_as_it_was_saved(tmp_path, west):
     assert found["population"].to_list() == [1207] * 24
 
 
-def test_people_long_silent_are_left_out_aloud(caplog):
+def test_past_days_keep_those_who_later_fell_silent():
     timelines = people.timelines(pl.concat([diary(*WEEK * 3), diary(AT_HOME, person="gone")]))
-    assert (
-        people.presence(people.forecast(timelines, days=1, model="habit"), zeros=False)["people"].to_list() == [1] * 24
-    )
-    assert "are left out: 1" in caplog.text
+    by_slot = people.presence(timelines).group_by("time", maintain_order=True).agg(pl.sum("people"))["people"]
+    assert by_slot.to_list() == [2] * 24 + [1] * 20 * 24
 
 
 def test_a_day_that_is_cut_short_is_not_counted():

@@ -69,7 +69,7 @@ def test_a_stray_record_moves_no_forecast_and_its_owner_is_forecast(stray):
     assert timelines.days <= 17
     assert forecast.start == datetime(2024, 5, 20)
     assert forecast.best().filter(person="stray")["x"].to_list() == [7500] * 24
-    assert forecast.is_active.tolist() == [True, False]
+    assert forecast.chance_seen[:, 0].round().tolist() == [1, 0]
 
 
 def test_a_last_day_cut_short_is_not_filled_or_whole(caplog):

@@ -157,8 +157,7 @@ class Accumulator:
                 if spread.replayed_days:
                     # Whole days differ from each other by as much however they are scaled.
                     variance = np.maximum(variance, scatter / futures * (1 + 1 / max(spread.replayed_days, 1)))
-                variance = variance + (spread.swing * mean) ** 2
-            columns["low"], columns["high"] = interval(mean, np.asarray(variance))
+            columns["low"], columns["high"] = interval(mean, np.asarray(variance + (spread.swing * mean) ** 2))
         if is_uneven:
             columns["heaviest"] = rows["heaviest"].astype(np.float64)
         return pl.DataFrame(columns)

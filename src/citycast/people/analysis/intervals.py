@@ -1,5 +1,8 @@
 """Which tables have an interval, and what it allows for."""
 
+import math
+from dataclasses import replace
+
 from citycast.people.analysis.accumulator import INTERVAL, Spread
 from citycast.people.analysis.panel import Panel
 from citycast.people.models.analog_days import MODEL_DAYS
@@ -14,7 +17,16 @@ def what_an_interval_is(panel: Panel) -> str:
     return f"{means} to high is an {INTERVAL:.0%} interval{sample}."
 
 
-def spread_of(panel: Panel, swing: float) -> Spread | None:
+def trips_spread(panel: Panel) -> Spread | None:
+    spread = _spread(panel, TRIPS_SWING)
+    return spread and replace(spread, swing=math.hypot(spread.swing, panel.trip_rate.spread))
+
+
+def presence_spread(panel: Panel) -> Spread | None:
+    return _spread(panel, PRESENCE_SWING)
+
+
+def _spread(panel: Panel, swing: float) -> Spread | None:
     """What was observed has an interval only once it is scaled up. Replayed days bring their own swings."""
     if not panel.is_forecast:
         return Spread(is_forecast=False) if panel.scaling else None

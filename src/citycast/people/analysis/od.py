@@ -11,12 +11,13 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.messages import log
 from citycast.people.analysis.counting import Count, Visits
-from citycast.people.analysis.intervals import TRIPS_SWING, spread_of
+from citycast.people.analysis.intervals import trips_spread
 from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.periods import NO_PERIOD, Periods, periods_of
 from citycast.people.analysis.population import Population, with_choices
 from citycast.people.analysis.population_parts import RowChoice
 from citycast.people.analysis.subjects import Subject, announced_panel
+from citycast.people.analysis.trip_rates import with_trip_rate
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning, packed
 from citycast.space.zones import ZoneChoice
@@ -34,6 +35,7 @@ def od(
     population: Population = None,
     population_columns: Mapping[str, str] | None = None,
     population_rows: RowChoice | None = None,
+    trips_per_day: float | None = None,
     samples: int | None = None,
 ) -> pl.DataFrame:
     """Origin-destination flows of a forecast or of timelines, by time, origin and destination.
@@ -43,16 +45,20 @@ def od(
     `3h`, or bands of hours such as `7-10,16-19`.
 
     The columns are `origin`, `destination`, `time` (the period's start), `trips`, and the distinct `people` who make
-    them. A pair with no trips has no row. For a forecast both are means over `samples` futures (by default 10 to 50,
-    the more the smaller the forecast), and `low` and `high` bound `trips` with 80% probability. `population` scales
-    the trips, but never `people`, up to the city; `low` and `high` then allow for how few people a row rests on, and
-    observed days have them too. `population_columns` names a table's `area` and `population`, and `population_rows`
-    the values to keep in its other columns. `heaviest` is there only if one person adds far more to a row than most.
+    them. A pair with no trips has no row. For a forecast both are means over the `samples` futures of
+    `Forecast.city_samples`, and `low` and `high` bound `trips` with 80% probability. Unscaled, it is the table that
+    those days' records are expected to give.
+
+    `population` scales the trips, but never `people`, up to the city, and corrects for the trips that fall between
+    records. `low` and `high` then allow for how few people a row rests on, and observed days have them too.
+    `trips_per_day` is a surveyed rate for each person, to scale to in place of that correction. `population_columns`
+    names a table's `area` and `population`, and `population_rows` the values to keep in its other columns. `heaviest`
+    is there only if one person adds far more to a row than most.
     """
     panel = announced_panel(subject, samples)
     zoning = Zoning(panel.timelines, zones)
     population = with_choices(population, population_columns, population_rows)
-    count = OdCount(scaled(panel, zoning, population), zoning, period)
+    count = OdCount(with_trip_rate(scaled(panel, zoning, population), trips_per_day), zoning, period)
     count.panel.count([count])
     log.info("%s", count.meaning)
     return count.table()
@@ -88,7 +94,7 @@ class OdCount(Count):
 
     def __init__(self, panel: Panel, zoning: Zoning, period: str, most: Array | None = None) -> None:
         """`most` [period] bounds what one person adds to a row."""
-        super().__init__(partial(OdCount, period=period, most=most), zoning, is_weighted=panel.weights is not None)
+        super().__init__(partial(type(self), period=period, most=most), zoning, is_weighted=panel.weights is not None)
         self.panel, self.most = panel, most
         self.periods = periods_of(period, panel.days, panel.timelines.slots)
 
@@ -96,14 +102,17 @@ class OdCount(Count):
     def meaning(self) -> str:
         unit = "by the people in the data" if self.panel.weights is None else "scaled up to the population"
         flows = f"Flows are trips per {self.periods.label}, {unit}, between {self.zoning.zones.label}."
-        return f"{what_a_trip_is(self.panel)} {flows}"
+        return f"{what_a_trip_is(self.panel)} {flows} {self.panel.trip_rate.note}".strip()
 
     def add(self, visits: Visits) -> None:
         leaving, period = departing(visits, self.periods)
         zone = visits.zones(self.zoning)
-        keys = packed(period, zone[leaving], zone[leaving + 1])
+        keys = packed(period, *self._ends(zone, leaving))
         most = [] if self.most is None else [self.most[period]]
-        self.accumulator.add(keys, visits.person[leaving], visits.weight[leaving], *most)
+        self.accumulator.add(keys, visits.person[leaving], visits.weight[leaving] * self.panel.trip_rate.factor, *most)
+
+    def _ends(self, zone: Array, leaving: Array) -> tuple[Array, Array]:
+        return zone[leaving], zone[leaving + 1]
 
     def table(self) -> pl.DataFrame:
         return pl.concat(self.parts())
@@ -113,7 +122,7 @@ class OdCount(Count):
         keys, ids = self.accumulator.keys, self.zoning.zones.ids(np.sort(self.zoning.keys))
         periods = np.linspace(0, len(self.periods.minutes), len(keys) // ROWS_AT_A_TIME + 2).astype(np.int64)
         for first, stop in pairwise(packed(periods, 0 * periods, 0 * periods)):
-            rows = self.accumulator.result(spread_of(self.panel, TRIPS_SWING), (keys >= first) & (keys < stop))
+            rows = self.accumulator.result(trips_spread(self.panel), (keys >= first) & (keys < stop))
             order, period, (origin, destination) = self.zoning.unpacked(rows["key"].to_numpy(), 2)
             where = {"origin": ids.gather(origin), "destination": ids.gather(destination)}
             where["time"] = pl.Series(self.panel.times(self.periods.minutes)[period])

@@ -39,6 +39,16 @@ class Scaling:
 
 
 @dataclass(frozen=True)
+class TripRate:
+    """What each counted trip stands for, besides its person's weight."""
+
+    factor: float = 1.0
+    spread: float = 0.0
+    """The factor's standard error, as a share of it."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Partition:
     """Some of a panel's people. What is kept is in memory, on disk, with a cluster's workers, or not yet drawn."""
 
@@ -76,6 +86,7 @@ class Panel:
     """[person, day] how many residents each stands for, by a rule of `weights.py`."""
     scaling: Scaling | None = None
     analogs: AnalogDays | None = None
+    trip_rate: TripRate = field(default_factory=TripRate)
 
     @classmethod
     def of(
@@ -183,13 +194,14 @@ class _Counter:
     """As in `Zoning`."""
     first_day: date
     skipped_days: int
+    trip_rate: TripRate
 
     @classmethod
     def of(cls, counts: Sequence[Mergeable], panel: Panel) -> Self:
         spots = (count.zoning.others for count in counts if count.zoning)
         others = next((found for found in spots if found is not None), None)
         recipes = [(count.recipe, count.zoning.zones if count.zoning else None) for count in counts]
-        return cls(recipes, others, panel.first_day, panel.skipped_days)
+        return cls(recipes, others, panel.first_day, panel.skipped_days, panel.trip_rate)
 
     def subtotals(
         self, roster: Timelines, homes: Array, cells: Array, counted: Array, weights: Array | None
@@ -203,6 +215,7 @@ class _Counter:
             counted,
             skipped_days=self.skipped_days,
             weights=weights,
+            trip_rate=self.trip_rate,
         )
         zonings = {zones: Zoning(roster, zones, others=self.others) for _, zones in self.recipes if zones}
         counts = [recipe(panel, zonings[zones]) if zones else recipe(panel) for recipe, zones in self.recipes]

@@ -10,7 +10,7 @@ from citycast.errors import InputError
 from citycast.people.analysis import motif_shapes
 from citycast.people.analysis.accumulator import Numbering
 from citycast.people.analysis.counting import Count, Visits
-from citycast.people.analysis.intervals import TRIPS_SWING, spread_of
+from citycast.people.analysis.intervals import trips_spread
 from citycast.people.analysis.od import departing
 from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.periods import Periods
@@ -108,10 +108,10 @@ class TripCount(Count):
 
     def add(self, visits: Visits) -> None:
         leaving, period = departing(visits, self.periods)
-        self.accumulator.add(period, visits.person[leaving], visits.weight[leaving])
+        self.accumulator.add(period, visits.person[leaving], visits.weight[leaving] * self.panel.trip_rate.factor)
 
     def table(self) -> pl.DataFrame:
-        rows = _every_key(self.accumulator.result(spread_of(self.panel, TRIPS_SWING)), len(self.periods.minutes))
+        rows = _every_key(self.accumulator.result(trips_spread(self.panel)), len(self.periods.minutes))
         return pl.DataFrame({"time": self.panel.times(self.periods.minutes)}).hstack(rows.rename({"amount": "trips"}))
 
 

@@ -11,7 +11,7 @@ from citycast.errors import InputError
 from citycast.messages import log
 from citycast.people.analysis.accumulator import INTERVAL
 from citycast.people.analysis.counting import Count, Visits
-from citycast.people.analysis.intervals import PRESENCE_SWING, spread_of
+from citycast.people.analysis.intervals import presence_spread
 from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.population import Population, with_choices
 from citycast.people.analysis.population_parts import RowChoice
@@ -69,7 +69,7 @@ class PresenceCount(Count):
         self.accumulator.add(keys, np.repeat(visits.person[starts], slots), np.repeat(visits.weight[starts], slots))
 
     def table(self) -> pl.DataFrame:
-        rows = self.accumulator.result(spread_of(self.panel, PRESENCE_SWING))
+        rows = self.accumulator.result(presence_spread(self.panel))
         order, slot, (rank,) = self.zoning.unpacked(rows["key"].to_numpy(), 1)
         scaled_count = [] if self.panel.weights is None else [pl.col("amount").alias("population")]
         rows = rows.select("people", *scaled_count, pl.exclude("key", "people", "amount"))[order]

@@ -78,24 +78,24 @@ class Rounding:
         people = rounded_people(self.panel.people_by_day[self.is_shown].mean(), self.min_people)
         return share_step(people_step(self.min_people) / max(float(people), 1))
 
-    def by_day(self, events: int = 1) -> Array:
+    def by_day(self, events: float = 1) -> Array:
         """[day] the step for rows to which one person can add so many trips, slots or days."""
         return doubled_to_cover(self._base, self._sway(events, events))
 
-    def step(self, events: int = 1) -> float:
+    def step(self, events: float = 1) -> float:
         """The same for all days."""
         return float(self.by_day(events)[self.is_shown].max())
 
     @cached_property
     def trips_sway(self) -> float:
         """The most that one person changes all the trips of a day, on average over the days."""
-        return float(self._sway(self.panel.timelines.slots - 1, NEIGHBOURS_TRIPS).mean())
+        return float(self._sway(self.panel.timelines.slots - 1, NEIGHBOURS_TRIPS).mean()) * self.panel.trip_rate.factor
 
     def trips_share_step(self, trips: float) -> float:
         """For a share of the `trips` of all days, of which one person can make many more than most."""
         return max(share_step(self.panel.days * self.trips_sway / max(trips, 1)), self.share_step)
 
-    def _sway(self, own_events: int, neighbours_events: int) -> Array:
+    def _sway(self, own_events: float, neighbours_events: float) -> Array:
         return self._heaviest * (own_events + (HOME_MOVE_WEIGHTS * neighbours_events if self.panel.scaling else 0))
 
     @cached_property

@@ -46,7 +46,7 @@ def bounded_flows(rounding: Rounding, zoning: Zoning, period: str) -> OdCount:
     Someone can make dozens of trips between the same two zones, and a step that covered them would tell of them and
     blur every row. So theirs are trimmed, and the step doubles only for what many people do in the first future.
     """
-    panel, by_day = rounding.panel, rounding.by_day()
+    panel, by_day = rounding.panel, rounding.by_day(rounding.panel.trip_rate.factor)
     periods = periods_of(period, panel.days, panel.timelines.slots)
     usual = float(np.quantile(by_day[rounding.is_shown], 0.5, method="lower"))
     steps, factor = np.array([usual]) if len(periods.minutes) == 1 else by_day[periods.minutes // 1440], 1.0
@@ -102,7 +102,7 @@ def _steps(count: Count, table: pl.DataFrame, rounding: Rounding) -> Array:
         return np.asarray(2 * count.most[_period_of(table, panel.times(count.periods.minutes))])
     if isinstance(count, TripCount) and not isinstance(count, DepartureCount):
         # A person moves the ends of an interval up to twice as far, which the allowance for moving house covers too.
-        slots = int((count.periods.of_slot == 0).sum())
+        slots = int((count.periods.of_slot == 0).sum()) * panel.trip_rate.factor
         return np.full(len(table), rounding.step(slots if panel.scaling else 2 * slots))
     # Each day adds one at most to a motif, a distance or a slot's departures.
     return np.full(

@@ -19,12 +19,17 @@ from citycast.tables.coverage import COVERED_SHARE
 WINDOW_DAYS = 84
 HALF_LIVES_DAYS = (56.0, 14.0, 4.0, 1.5)
 """Of a past day's weight. A shorter one takes over only where the city has clearly changed."""
-CLEAR_GAIN = 0.3
+CLEAR_GAIN_PER_STEP = (0.06, 0.12, 0.12)
+"""In log error. The shorter the memory, the noisier the forecast, so the clearer the case must be."""
 JUDGED_DAYS, JUDGED_HALF_LIFE_DAYS, FEWEST_JUDGED_DAYS = 14, 5, 7
+PLACE_BUCKETS = 61
+"""Cells are pooled at random into so many, which is enough to see that people spend midday elsewhere than they did."""
 WEEKDAY_WEIGHT_PER_WEEK = 0.75
 """The more weeks there are of a weekday, the less it needs to borrow from the others."""
 MODEL_DAYS = 1.5
 """The model's draws are worth as much as so many replayed days."""
+MODEL_MEMORY_DAYS = 14
+"""A model draws on weeks of habit, so it counts for less where the city has changed faster than that."""
 WHOLE_FIRST_DAY_SHARE = 0.8
 SUNDAY = 6
 
@@ -43,10 +48,12 @@ class AnalogDays:
         """`past` may be a sample of the people."""
         calendar = _Calendar.of(past, days)
         is_usable, ahead = _usable_days(past, calendar), past.days + np.arange(days)
-        weights = calendar.weights(ahead, is_usable, _half_life(past, calendar, is_usable))
+        half_life = _half_life(past, calendar, is_usable)
+        weights = calendar.weights(ahead, is_usable, half_life)
         has_like_days = (calendar.is_off[ahead, None] == calendar.is_off[: past.days][is_usable]).any(1)
         worth = has_like_days * replays / (weights**2).sum(1)
-        drawn = np.ceil(futures * MODEL_DAYS / (MODEL_DAYS + worth) - 0.5).astype(np.int64)
+        model_days = MODEL_DAYS * min(1, half_life / MODEL_MEMORY_DAYS) ** 2
+        drawn = np.ceil(futures * model_days / (model_days + worth) - 0.5).astype(np.int64)
         sources = np.empty((futures, days), np.int64)
         for day, target in enumerate(ahead):
             # Each day in an order of its own, or one future would replay one past day all week.
@@ -98,29 +105,28 @@ def _usable_days(past: Timelines, calendar: _Calendar) -> Array:
 
 
 def _half_life(past: Timelines, calendar: _Calendar, is_usable: Array) -> float:
-    """By how well each would have told the last days' people and hourly trips from the days before them."""
+    """By how well each tells the last days' people, hourly trips and whereabouts from the days before them."""
     usable = np.flatnonzero(is_usable)
     judged = usable[FEWEST_JUDGED_DAYS:][-JUDGED_DAYS:]
     if not len(judged):
         return HALF_LIVES_DAYS[0]
-    people, trips = np.zeros((past.days, 1)), np.zeros((past.days, past.slots - 1))
+    people, trips, places = (np.zeros((past.days, size)) for size in (1, past.slots - 1, PLACE_BUCKETS))
     for day in usable:
         cells = past.cells[past.whole[:, day], day]
         people[day], trips[day] = len(cells), (cells[:, 1:] != cells[:, :-1]).sum(0)
+        places[day] = np.bincount(cells[:, past.slots // 2] % PLACE_BUCKETS, minlength=PLACE_BUCKETS)
     recency = 0.5 ** ((judged[-1] - judged) / JUDGED_HALF_LIFE_DAYS)
 
     def log_error(half_life: float) -> float:
         earlier = (calendar.weights(day[None], is_usable & (np.arange(past.days) < day), half_life) for day in judged)
         weights = np.concatenate(list(earlier))
         # A count's own chance is a floor, under which no difference is worth acting on.
-        errors = (((weights @ one - one[judged]) ** 2 + one[judged] + 1).sum(1) for one in (people, trips))
-        return float(np.mean([np.log(recency @ error) for error in errors]))
+        errors = (((weights @ one - one[judged]) ** 2 + one[judged] + 1).sum(1) for one in (people, trips, places))
+        # The log comes first, or the day of a sudden change, which nothing foresaw, would outweigh the days since.
+        return float(np.mean([np.average(np.log(error), weights=recency) for error in errors]))
 
-    chosen, least = HALF_LIVES_DAYS[0], log_error(HALF_LIVES_DAYS[0])
-    for half_life in HALF_LIVES_DAYS[1:]:
-        if (error := log_error(half_life)) < least - CLEAR_GAIN:
-            chosen, least = half_life, error
-    return chosen
+    handicaps = np.cumsum([0, *CLEAR_GAIN_PER_STEP])
+    return HALF_LIVES_DAYS[np.argmin(handicaps + [log_error(half_life) for half_life in HALF_LIVES_DAYS])]
 
 
 def _spread(weights: Array, order: Array, count: int) -> Array:

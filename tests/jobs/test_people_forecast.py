@@ -128,3 +128,29 @@ def test_the_result_names_its_files_scores_and_warnings(tmp_path):
 def test_a_misspelt_keyword_is_named(tmp_path):
     with pytest.raises(InputError, match="no option 'cell_size'"):
         run(crowd(24, *WEEK), tmp_path, cell_size=500)
+
+
+def test_shared_totals_have_the_trips_of_withheld_rows(tmp_path):
+    leaving_at = {hour: "B" * hour + "A" * (20 - hour) + "B" * 4 for hour in range(4, 14)}
+    records = pl.concat(crowd(12, *[day] * 14, prefix=f"at{hour}-") for hour, day in leaving_at.items())
+    run(records, tmp_path, zones=squares("AB"), period="1h")
+    assert pl.read_parquet(tmp_path / "share/od.parquet")["origin"].to_list() == ["A"] * 2
+    totals = pl.read_csv(tmp_path / "share/od_totals.csv").select("origin", "destination", "trips")
+    assert totals.rows() == [("A", "B", 240), ("B", "A", 240)]
+    assert re.search(
+        r"<td>B</td>\s*<td>A</td>\s*<td[^>]*>240</td>", (tmp_path / "share/report.html").read_text("utf-8")
+    )
+
+
+def test_a_zone_is_shaded_by_all_the_trips_from_it(tmp_path):
+    records = pl.concat(crowd(12, *["A" * 9 + job * 8 + "A" * 7] * 14, prefix=job) for job in "BCDE")
+    run(records, tmp_path, zones=squares("ABCDE"), period="day")
+    page = (tmp_path / "share/report.html").read_text("utf-8")
+    flows = json.loads(re.search(r'<script type="application/json">(.*?)</script>', page)[1])
+    assert (flows["names"][0], flows["values"], flows["links"]) == ("A", [[48], [48]], [[], []])
+
+
+def test_the_verdict_puts_the_tables_first(out):
+    about = json.loads((out / "run.json").read_text())
+    assert re.search("Flows were off by 0%, against 0% for the average of past weeks.*right cell", about["verdict"])
+    assert {"FlowError", "PresenceBias", "HourlyCover", "Acc"} <= {row["metric"] for row in about["backtest"]}

@@ -122,7 +122,7 @@ def test_the_main_job(worlds, tmp_path, monkeypatch):
     notes, pages = ([(s / name).read_text(encoding="utf-8") for s in shares] for name in ("README.txt", "report.html"))
     steps = {"od": stated("trips", *notes), "presence": stated("presence", *notes)}
 
-    checked = {"README.txt", "report.html", "zones.geojson", "od_matrix.csv"}
+    checked = {"README.txt", "report.html", "zones.geojson", "od_matrix.csv", "od_totals.csv"}
     assert {path.name for path in shares[0].iterdir()} == checked | {
         f"{n}.{e}" for n in steps for e in ("csv", "parquet")
     }
@@ -131,6 +131,8 @@ def test_the_main_job(worlds, tmp_path, monkeypatch):
     for name, step in steps.items():
         assert_tables_close(*(pl.read_parquet(share / f"{name}.parquet") for share in shares), step)
         assert_tables_close(*(pl.read_csv(share / f"{name}.csv") for share in shares), step)
+    assert_tables_close(*(pl.read_csv(share / "od_totals.csv") for share in shares), steps["od"])
+    assert_tables_close(*(tables.outflows.drop("destination") for tables in drawn), 3 * steps["od"])
     od, presence = (pl.read_parquet(shares[0] / f"{name}.parquet") for name in steps)
     assert sorted(pl.read_csv(shares[0] / "od_matrix.csv")[:, 2:].unpivot()["value"].drop_nulls()) == sorted(
         od["trips"]

@@ -23,6 +23,7 @@ class MainFile(StrEnum):
     SHARED_OD = "share/od.parquet"
     SHARED_OD_CSV = "share/od.csv"
     SHARED_OD_MATRIX = "share/od_matrix.csv"
+    SHARED_OD_TOTALS = "share/od_totals.csv"
     SHARED_PRESENCE = "share/presence.parquet"
     SHARED_PRESENCE_CSV = "share/presence.csv"
     SHARED_ZONES = "share/zones.geojson"

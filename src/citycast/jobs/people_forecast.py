@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Unpack
@@ -22,13 +23,13 @@ from citycast.people.analysis.population import Population, read_population, wit
 from citycast.people.analysis.population_parts import RowChoice
 from citycast.people.analysis.rounding import MIN_PEOPLE
 from citycast.people.analysis.subjects import announced_panel, forecast_panel, sizes_for
+from citycast.people.analysis.trip_rates import require_trips_per_day
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.forecasting import DAYS_AHEAD, ModelChoice, Origin, require_days, require_samples
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.scoring.backtest import backtest, held_out_days
 from citycast.people.slots.building import Sizes, TimelineOptions, grouped_timelines
 from citycast.report.parts import percent
-from citycast.report.text import people_backtest
 from citycast.space.zones import ZoneChoice
 from citycast.tables.drafts import replacing_files, spill_folder
 from citycast.tables.keywords import require_known
@@ -81,6 +82,7 @@ def forecast_people(
     population: Population = None,
     population_columns: Mapping[str, str] | None = None,
     population_rows: RowChoice | None = None,
+    trips_per_day: float | None = None,
     samples: int | None = None,
     min_people: int = MIN_PEOPLE,
     scheduler: Scheduler = None,
@@ -94,14 +96,15 @@ def forecast_people(
     takes the finest at which most trips can be shared.
 
     The options of `people.timelines`, such as `cell_m`, are given as keywords or in the mapping `reading`. `start`,
-    `model` and `options` are as for `people.forecast`, and `population` and `samples` as for `people.od`. People go
-    through in groups of `sizes`, here or on the Dask cluster of `scheduler`. The model is fitted and tested here, on
-    as many of them as fit in memory.
+    `model` and `options` are as for `people.forecast`, and `population`, `trips_per_day` and `samples` as for
+    `people.od`. People go through in groups of `sizes`, here or on the Dask cluster of `scheduler`. The model is
+    fitted and tested here, on as many of them as fit in memory.
     """
     reading = {**(reading or {}), **more_reading}
     require_known(reading, TimelineOptions, "forecast_people")
     require_days(days)
     require_samples(samples)
+    require_trips_per_day(trips_per_day)
     require_between("min_people", min_people, MIN_PEOPLE, 10**9)
     chosen, out = CATALOGUE.choose(model, options), Path(out)
     label = chosen.name if isinstance(model, type) else chosen.label
@@ -121,7 +124,9 @@ def forecast_people(
             population = with_choices(population, population_columns, population_rows)
             periods_of(period or "day", 1, past.slots)
             found = Zoning(past, zones, zone_columns).zones
-            choices = Choices(None if zones is None else found, period, read_population(population, found), min_people)
+            choices = Choices(
+                None if zones is None else found, period, read_population(population, found), min_people, trips_per_day
+            )
 
             held = held_out_days(past)
             if chosen.is_made:
@@ -129,12 +134,12 @@ def forecast_people(
             else:
                 # One fit serves both the backtest and the forecast, which still reads the held-out days as history.
                 fit_on_sample(chosen, groups, past, max_minutes, held)
-            scores = backtest(past, chosen.model, label, days)
 
             (draft / PRIVATE).mkdir(mode=0o700)
             with best_guess_files(groups, draft) as files:
                 panel = forecast_panel(groups, origin, past, chosen.model, days, samples, files)
-            written = write_aggregates(announced_panel(panel), choices, chosen.name, scores, held, draft)
+            tested = partial(backtest, past, chosen.model, label, days, samples=panel.futures, people=groups.people)
+            written = write_aggregates(announced_panel(panel), choices, chosen.name, tested, draft)
         begins, people = datetime.combine(panel.first_day, time()), len(panel.counted)
         settings = {"days": days, "start": begins, "model": label, **({"options": options} if options else {})}
         settings |= {"country": past.country, "cell_m": past.grid.cell_m, "slot_minutes": past.slot_minutes}
@@ -145,20 +150,20 @@ def forecast_people(
             "observed_share": float(groups.volume[: past.days].sum() / (groups.people * past.days * past.slots)),
             **timelines.summary.as_dict(),
         }
-        run = {"citycast": version("citycast"), "settings": settings, "data": data, "aggregates": written}
-        write_json({**run, "backtest": scores.to_dicts()}, draft / MainFile.RECORD)
+        run = {"citycast": version("citycast"), "settings": settings, "data": data, "aggregates": written.facts}
+        write_json({**run, "verdict": written.verdict, "backtest": written.scores.to_dicts()}, draft / MainFile.RECORD)
         paths = files_in(draft, out)
     return PeopleRun(
         out,
         report=paths[MainFile.SHARED_REPORT],
         files=paths,
-        scores=scores,
+        scores=written.scores,
         warnings=warnings_in(timelines.summary),
-        verdict=people_backtest(scores, held),
+        verdict=written.verdict,
         people=people,
         start=begins,
         days=days,
-        shared_zones=written["shared_zones"],
-        period=written["period"],
-        withheld_share=written["withheld_share"]["trips"],
+        shared_zones=written.facts["shared_zones"],
+        period=written.facts["period"],
+        withheld_share=written.facts["withheld_share"]["trips"],
     )

@@ -1,5 +1,6 @@
 """The aggregates of the main job: all of them for `private/`, and what is safe to send for `share/`."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,13 @@ from citycast.people.analysis.population import Census
 from citycast.people.analysis.presence import PresenceCount
 from citycast.people.analysis.rounding import Rounding, doubled_to_cover, people_step, under
 from citycast.people.analysis.sharing import Released, released, scaling_note
+from citycast.people.analysis.trip_rates import with_trip_rate
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning
+from citycast.people.scoring.backtest import Backtest
 from citycast.report.parts import number, write_page
+from citycast.report.people_backtest import Findings, verdict
 from citycast.report.people_forecast import Setting, forecast_page, withheld_page
-from citycast.report.people_scores import shared_backtest
 from citycast.space.zones import Zones
 from citycast.tables.output import replacing, table_writer, write_table
 
@@ -37,24 +40,35 @@ class Choices:
     period: str | None
     population: Census | float | None
     min_people: int
+    trips_per_day: float | None = None
+
+
+@dataclass(frozen=True)
+class Written:
+    facts: dict[str, Any]
+    """What `run.json` says of the aggregates."""
+    scores: pl.DataFrame
+    verdict: str
 
 
 def write_aggregates(
-    panel: Panel, choices: Choices, model: str, backtest: pl.DataFrame, held_out_days: int, out: Path
-) -> dict[str, Any]:
-    """Fill the two folders, and return what `run.json` should say of it."""
+    panel: Panel, choices: Choices, model: str, backtest_of: Callable[[Zones, str], Backtest], out: Path
+) -> Written:
+    """Fill the two folders, and backtest the zones and period that are shared."""
     own, min_people = Zoning(panel.timelines, choices.zones), choices.min_people
-    panel = scaled(panel, own, choices.population)
+    panel = with_trip_rate(scaled(panel, own, choices.population), choices.trips_per_day)
     rounding = Rounding(panel, min_people)
     city = count_city(rounding, own, choices.period, shares_own=choices.zones is not None)
     flows, present, shared_zones = city.flows, city.presence, city.flows.shared.zoning.zones
     _write_private(flows.private, present.private, out)
     od, presence = (released(count, count.table(), rounding) for count in (flows.shared, present.shared))
-    tables = CityTables(od.table, presence.table, city.ahead.shared, city.recent.shared)
+    totals, outflows = (released(count, count.table(), rounding) for count in city.shared_margins)
+    backtest = backtest_of(shared_zones, city.period)
+    tables = CityTables(od.table, totals.table, outflows.table, presence.table, city.ahead.shared, city.recent.shared)
     advice = _advice(tables, od.withheld, choices, len(panel.members))
 
     meaning = [flows.shared.meaning, what_an_interval_is(panel)]
-    protection, scaling = _protection(od, presence, min_people), _scaling_notes(rounding, choices)
+    protection, scaling = _protection(od, totals, presence, min_people), _scaling_notes(rounding, choices)
     facts = [*scaling, *_data_notes(rounding, city.recently_filled)]
     setting = Setting(
         zones=shared_zones,
@@ -64,8 +78,8 @@ def write_aggregates(
         period=flows.shared.periods.label,
         times=city.ahead.private.trips["time"],
         time_step=city.time_step,
-        backtest=backtest,
-        held_out_days=held_out_days,
+        backtest=Findings.of(backtest),
+        tested_zones=shared_zones.label,
     )
     is_enough = len(panel.members) >= min_people
     _write_shared(tables, shared_zones, [*meaning, *scaling, *protection] if is_enough else [str(advice)], out)
@@ -76,7 +90,7 @@ def write_aggregates(
             *_headline(panel, rounding.people, daily, ", rounded"),
             (od.withheld_in_words, "of trips are withheld from the flows"),
         ]
-        tested = shared_backtest(backtest, min_people, city.most_trips_in_usual_people)
+        tested = Findings.to_share(backtest, min_people)
         notes = [*meaning, *facts, *protection]
         html = forecast_page(
             tables, replace(setting, backtest=tested), headline, notes, is_released=True, banner=advice
@@ -87,14 +101,16 @@ def write_aggregates(
     if advice:
         log.warning("%s The complete report is %s.", advice, MainFile.REPORT)
         banner = "Private: nothing is withheld here, so it may show where single people go. Do not pass it on."
-        complete = CityTables(flows.private.table(), present.private.table(), city.ahead.private, city.recent.private)
+        rows = flows.private.table()
+        by_pair = rows.group_by("origin", "destination").agg(pl.col("trips").sum())
+        complete = CityTables(rows, by_pair, None, present.private.table(), city.ahead.private, city.recent.private)
         headline = _headline(panel, len(panel.members), city.trips / panel.days)
         notes = [flows.private.meaning, what_an_interval_is(panel), *facts]
         html = forecast_page(
             complete, replace(setting, zones=own.zones), headline, notes, is_released=False, banner=banner
         )
         write_page(html, out / MainFile.REPORT, private=True)
-    return {
+    aggregates = {
         "people": len(panel.members),
         "samples": panel.futures,
         "period": city.period,
@@ -104,6 +120,7 @@ def write_aggregates(
         "withheld_share": {"trips": od.withheld, "presence": presence.withheld},
         "scaling": panel.scaling and asdict(panel.scaling),
     }
+    return Written(aggregates, backtest.scores, verdict(setting.backtest, shared_zones.label, setting.period))
 
 
 def write_notes(lines: list[str], path: Path, *, private: bool = False) -> None:
@@ -129,13 +146,17 @@ def _write_shared(tables: CityTables, zones: Zones, notes: list[str], out: Path)
         write_table(tables.od, out / name)
     for name in (MainFile.SHARED_PRESENCE, MainFile.SHARED_PRESENCE_CSV):
         write_table(tables.presence, out / name)
+    write_table(tables.od_totals, out / MainFile.SHARED_OD_TOTALS)
     ends = pl.concat([tables.od["origin"], tables.od["destination"]])
     if 0 < ends.n_unique() ** 2 * tables.od["time"].n_unique() <= LARGEST_MATRIX_CELLS:
         write_table(od_matrix(tables.od, absent=None), out / MainFile.SHARED_OD_MATRIX)
-    zones.write_geojson(zones.keys_to_draw(pl.concat([ends, tables.presence["area"]])), out / MainFile.SHARED_ZONES)
-    write_notes([*notes, *_COLUMNS], out / MainFile.SHARED_NOTES)
+    zones.write_geojson(zones.keys_to_draw(tables.areas), out / MainFile.SHARED_ZONES)
+    write_notes([*notes, _TOTALS, *_COLUMNS], out / MainFile.SHARED_NOTES)
 
 
+_TOTALS = (
+    "od_totals: each pair of zones over the whole forecast. Unlike a sum of od, it has the trips of withheld rows."
+)
 _COLUMNS = (
     "od: trips from origin to destination in the period that starts at time, and the distinct people who make them.",
     "presence: the people in an area in the slot that starts at time. population, if there, is that count scaled up.",
@@ -152,14 +173,14 @@ def _headline(panel: Panel, people: int, daily_trips: float, remark: str = "") -
     return [*figures, (number(float(f"{daily_trips:.2g}")), f"trips a day {whose}")] if daily_trips else figures
 
 
-def _protection(od: Released, presence: Released, min_people: int) -> list[str]:
+def _protection(od: Released, totals: Released, presence: Released, min_people: int) -> list[str]:
     return [
         f"Nothing here rests on fewer than {min_people} distinct people. That withholds {od.withheld_in_words} of the "
         f"trips in the flows and {presence.withheld_in_words} of the presence; a missing value may be withheld rather "
         "than zero.",
         f"People are rounded to steps of {people_step(min_people)}, trips to steps of {od.steps} and presence to steps "
         f"of {presence.steps}, so that no one person can be worked out by subtraction. One person's trips count for "
-        "half a step at most in any flow.",
+        f"half a step at most in any flow. A pair's total over the whole forecast is in steps of {totals.steps}.",
     ]
 
 

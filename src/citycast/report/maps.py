@@ -44,11 +44,23 @@ def area_map(atlas: Atlas, values: pl.DataFrame, value: str, *, unit: str, absen
 
 
 def flow_map(
-    atlas: Atlas, flows: pl.DataFrame, value: str, *, unit: str, absent: str = "none", labels: list[str] | None = None
+    atlas: Atlas,
+    flows: pl.DataFrame,
+    value: str,
+    *,
+    unit: str,
+    absent: str = "none",
+    labels: list[str] | None = None,
+    outflows: pl.DataFrame | None = None,
 ) -> Markup:
-    """`flows` has `origin`, `destination`, `time` and `value`. `labels` may name its distinct times, in order."""
+    """`flows` has `origin`, `destination`, `time` and `value`. `labels` may name its distinct times, in order.
+
+    Areas are shaded by their row of `outflows` (`origin`, `time` and `value`), or else by the sum of their flows.
+    """
     flows = flows.select("origin", "destination", "time", value=value)
     starting = flows.group_by("time", area="origin").agg(pl.col("value").sum())
+    if outflows is not None:
+        starting = starting.update(outflows.select("time", area="origin", value=value), on=["time", "area"], how="full")
     return _map(atlas, starting, flows.filter(pl.col("origin") != pl.col("destination")), unit, absent, labels)
 
 

@@ -13,7 +13,7 @@ from citycast.report.charts import Line, bars, line_chart
 from citycast.report.graphs import motif_cards
 from citycast.report.maps import Atlas, area_map, flow_map
 from citycast.report.parts import bullets, figures, note, number, page, section, side_by_side, table
-from citycast.report.people_scores import backtest_figure, backtest_section
+from citycast.report.people_backtest import Findings, backtest_figure, backtest_section
 from citycast.space.zones import Zones
 
 TOP_FLOWS, TOP_MOTIFS = 8, 10
@@ -31,8 +31,9 @@ class Setting:
     times: pl.Series
     """Of `trips`, withheld or not."""
     time_step: str
-    backtest: pl.DataFrame
-    held_out_days: int
+    backtest: Findings
+    tested_zones: str
+    """Those of the backtest, in words."""
 
 
 def forecast_page(
@@ -44,15 +45,15 @@ def forecast_page(
     is_released: bool,
     banner: str | None = None,
 ) -> str:
-    atlas = Atlas.of(setting.zones, pl.concat([tables.od["origin"], tables.od["destination"], tables.presence["area"]]))
+    atlas = Atlas.of(setting.zones, tables.areas)
     absent = "none or withheld" if is_released else "none"
     present = "population" if "population" in tables.presence.columns else "people"
     whole = [f"All {setting.period}"] if setting.period.endswith("days") else None
     maps = side_by_side(
         section(
             "Flows",
-            note(f"Trips per {setting.period} between {setting.zones.label}."),
-            flow_map(atlas, tables.od, "trips", unit="trips", absent=absent, labels=whole),
+            note(f"Trips per {setting.period} between {setting.zones.label}. Shades are all the trips from a zone."),
+            flow_map(atlas, tables.od, "trips", unit="trips", absent=absent, labels=whole, outflows=tables.outflows),
         ),
         section(
             "Presence",
@@ -67,8 +68,8 @@ def forecast_page(
         maps,
         _trips(tables, setting, is_released),
         _motifs(tables),
-        side_by_side(_distances(tables), _largest_flows(tables.od, atlas, is_released)),
-        backtest_section(setting.backtest, setting.held_out_days),
+        side_by_side(_distances(tables), _largest_flows(tables.od_totals, atlas, is_released)),
+        backtest_section(setting.backtest, setting.tested_zones, setting.period),
         section("What was counted, filled, dropped and withheld", bullets(notes)),
         banner=banner,
     )
@@ -146,16 +147,16 @@ def _distance_label(over_km: float | None, up_to_km: float) -> str:
     return f"over {over_km:g} km" if up_to_km == float("inf") else f"{over_km:g} to {up_to_km:g} km"
 
 
-def _largest_flows(od: pl.DataFrame, atlas: Atlas, is_released: bool) -> Markup:
+def _largest_flows(totals: pl.DataFrame, atlas: Atlas, is_released: bool) -> Markup:
     names = dict(atlas.areas.select("area", "name").iter_rows())
-    between = (
-        od.filter(pl.col("origin") != pl.col("destination"))
-        .group_by("origin", "destination")
-        .agg(pl.col("trips").sum())
-    )
+    between = totals.filter(pl.col("origin") != pl.col("destination")).select("origin", "destination", "trips")
     largest = between.sort("trips", "origin", "destination", descending=[True, False, False]).head(TOP_FLOWS)
     rows = [(names.get(start, start), names.get(end, end), number(trips)) for start, end, trips in largest.iter_rows()]
-    over = "Summed over the released rows of the whole forecast." if is_released else "Over the whole forecast."
+    over = (
+        "Over the whole forecast, with the trips of withheld rows, and rounded."
+        if is_released
+        else "Over the whole forecast."
+    )
     return section(
         "Largest flows between zones",
         note(over if rows else "There are none to show."),

@@ -5,8 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from citycast.messages import counted
-
 _COLUMNS = {
     "best": ("Acc", "DevDist", "TravelDist", "DepartTime", "Trips", "GeoBleu", "DTW"),
     "sample": ("Acc", "TravelDist", "DepartTime", "Trips"),
@@ -15,12 +13,13 @@ CITY_METRICS = ("CellR2", "CellCPC", "ZoneR2", "ZoneCPC", "Motifs", "DailyDist",
 COVER_METRICS = ("FlowCover", "PresenceCover")
 CITY_LEGEND = (
     "R2, CPC: agreement of the flows between cells or zones (1 is best). Motifs, DailyDist, Departures: divergence of "
-    "the whole city's shares (0 is best). FlowCover, PresenceCover: how often the 80% intervals held the truth."
+    "the whole city's shares (0 is best). FlowCover, PresenceCover: how often the 80% intervals held the "
+    "observed count."
 )
 PEOPLE_LEGEND = (
     "Acc: share of observed slots in the right cell. DevDist: mean km off. TravelDist, DepartTime: divergence from "
-    "each person's true trips (0 is best, 0.693 worst). Trips: forecast over true. GeoBleu (1 is best) and DTW (km a "
-    "day): the HuMob challenges' scores. Brackets: 95% intervals over people."
+    "each person's observed trips (0 is best, 0.693 worst). Trips: forecast over observed. GeoBleu (1 is best) and DTW "
+    "(km a day): the HuMob challenges' scores. Brackets: 95% intervals over people."
 )
 
 
@@ -48,25 +47,6 @@ def people_score_tables(scores: pl.DataFrame) -> Iterator[tuple[str, list[list[l
     if len(daily := scores.filter(pl.col("days_ahead").is_not_null(), metric="Acc")):
         days = daily["days_ahead"].unique().sort().to_list()
         yield "Acc by days ahead", [_by_model(daily.with_columns(low=None), "days_ahead", days)]
-
-
-def people_backtest(scores: pl.DataFrame, held_out_days: int) -> str:
-    """The rows of `people.backtest`, in plain words."""
-    rows = scores.filter(pl.col("days_ahead").is_null(), pl.col("value").is_not_null())
-    found = {(row["model"], row["future"], row["metric"]): row for row in rows.iter_rows(named=True)}
-    model = scores["model"].first()
-    if not (right := found.get((model, "best", "Acc"))):
-        return "There is too little history for a backtest, so the forecast is untested."
-    rule = "" if model == "habit" else f" (the habit rule: {found['habit', 'best', 'Acc']['value']:.0%})"
-    ahead = right["horizon"] if right["horizon"][0].isdigit() else f"a {right['horizon']}"
-    text = (
-        f"Backtest on your last {counted(held_out_days, 'day')}, forecasting {ahead} ahead for "
-        f"{counted(right['people'], 'person', 'people')}: "
-        f"the best guess had the right cell in {right['value']:.0%} of {right['slots']:,} observed slots{rule}, "
-        f"and was {found[model, 'best', 'DevDist']['value']:.1f} km off on average."
-    )
-    trips = found.get((model, "sample", "Trips"))
-    return text + (f" Sampled futures made {trips['value']:.2f} times the true number of trips." if trips else "")
 
 
 def _by_model(scores: pl.DataFrame, key: str, columns: Sequence[Any]) -> list[list[str]]:

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from citycast.people.analysis.coarsening import RELEASED_SHARE, finest_release, released_share
+from citycast.people.analysis.margins import Margins
 from citycast.people.analysis.od import OdCount
 from citycast.people.analysis.panel import Panel
 from citycast.people.analysis.patterns import DistanceCount, MotifCount, TripCount
-from citycast.people.analysis.periods import periods_of
+from citycast.people.analysis.periods import hourly_periods
 from citycast.people.analysis.presence import PresenceCount
 from citycast.people.analysis.recent import beside, recent_panel
 from citycast.people.analysis.rounding import Rounding
@@ -44,7 +45,7 @@ class PatternCounts(NamedTuple):
 
     @classmethod
     def of(cls, panel: Panel) -> "PatternCounts":
-        hourly = periods_of("slot" if 60 % panel.timelines.slot_minutes else "1h", panel.days, panel.timelines.slots)
+        hourly = hourly_periods(panel.days, panel.timelines.slots)
         return cls(TripCount(panel, hourly), MotifCount(panel), DistanceCount(panel))
 
     def tables(self) -> Patterns:
@@ -60,10 +61,21 @@ class CityTables:
     """Everything that the report draws."""
 
     od: pl.DataFrame
+    od_totals: pl.DataFrame
+    """`origin`, `destination` and `trips` over the whole horizon."""
+    outflows: pl.DataFrame | None
+    """`origin`, `time` and all the `trips` that start there. None where `od` has them all."""
     presence: pl.DataFrame
     ahead: Patterns
     recent: Patterns
     """On the same weekdays of the last weeks."""
+
+    @property
+    def areas(self) -> pl.Series:
+        """The zones that any row names."""
+        ends = (table[end] for table in (self.od, self.od_totals) for end in ("origin", "destination"))
+        origins = [] if self.outflows is None else [self.outflows["origin"]]
+        return pl.concat([*ends, *origins, self.presence["area"]])
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,7 @@ class CityCounts:
     rounding: Rounding
     period: str
     flows: Versions[OdCount]
+    shared_margins: Margins
     presence: Versions[PresenceCount]
     ahead: Versions[Patterns]
     time_step: str
@@ -84,13 +97,6 @@ class CityCounts:
     @property
     def trips(self) -> float:
         return float(self.ahead.private.trips["trips"].sum())
-
-    @property
-    def most_trips_in_usual_people(self) -> float:
-        """How many people's trips someone makes who travels in every slot."""
-        panel = self.rounding.panel
-        days = panel.by_future((panel.counted if panel.weights is None else panel.weights).sum(0)).mean(0).sum()
-        return float((panel.timelines.slots - 1) * days / max(self.trips, 1))
 
 
 def count_city(rounding: Rounding, own: Zoning, period: str | None, *, shares_own: bool) -> CityCounts:
@@ -105,12 +111,13 @@ def count_city(rounding: Rounding, own: Zoning, period: str | None, *, shares_ow
         flows = Versions(OdCount(panel, own, chosen), bounded_flows(rounding, shared, chosen))
         present = {zoning: PresenceCount(panel, zoning) for zoning in (own, shared)}
         presence, patterns = Versions(present[own], present[shared]), PatternCounts.of(panel)
-        panel.count([flows.private, flows.shared, *present.values(), *patterns])
+        margins = Margins.of(rounding, flows.shared, chosen)
+        panel.count([*dict.fromkeys([flows.private, flows.shared, *margins]), *present.values(), *patterns])
         if released_share(flows.shared, min_people) >= RELEASED_SHARE:
             break
     ahead, recent = patterns.with_released(patterns.tables(), rounding), recent_panel(panel)
     lately, filled = _recent_patterns(recent, ahead.private, min_people), recent.filled_share if recent else None
-    return CityCounts(rounding, chosen, flows, presence, ahead, patterns.trips.periods.label, lately, filled)
+    return CityCounts(rounding, chosen, flows, margins, presence, ahead, patterns.trips.periods.label, lately, filled)
 
 
 def _recent_patterns(recent: Panel | None, ahead: Patterns, min_people: int) -> Versions[Patterns]:

@@ -46,6 +46,11 @@ def periods_of(period: str, days: int, slots: int) -> Periods:
     return Periods(of_slot, (day * 1440 + bands[:, 0]).ravel(), label)
 
 
+def hourly_periods(days: int, slots: int) -> Periods:
+    """Hours, or slots where those do not make up an hour."""
+    return periods_of("slot" if 60 % (1440 // slots) else "1h", days, slots)
+
+
 def finer_periods(slots: int) -> list[str]:
     """The usual periods shorter than a day that whole slots make up, the longest first."""
     slot_minutes = 1440 // slots

@@ -32,7 +32,7 @@ def od_scores(truth: pl.DataFrame, guess: pl.DataFrame) -> dict[str, float | Non
     for table in (truth, guess):
         if missing := {*_PAIR, "trips"}.difference(getattr(table, "columns", ())):
             raise InputError(f"A table lacks the columns {sorted(missing)}; give two results of people.od.")
-    true, guessed = _aligned(_between_zones(truth), _between_zones(guess), _PAIR, "trips")
+    true, guessed = aligned_values(_between_zones(truth), _between_zones(guess), _PAIR, "trips")
     scatter, total = ((true - true.mean()) ** 2).sum() if len(true) else 0, true.sum() + guessed.sum()
     return {
         "R2": float(1 - ((true - guessed) ** 2).sum() / scatter) if scatter else None,
@@ -41,7 +41,7 @@ def od_scores(truth: pl.DataFrame, guess: pl.DataFrame) -> dict[str, float | Non
 
 
 def coverage(truth: pl.DataFrame, guess: pl.DataFrame, amount: str, smallest: float = SMALLEST_CHECKED) -> float | None:
-    """The share of the intervals of `guess`, an `od` or `presence` table, that hold the true `amount`."""
+    """The share of the intervals of `guess`, an `od` or `presence` table, that hold the observed `amount`."""
     keys = [name for name in (*_PAIR, "area", "time") if name in guess.columns]
     rows = guess.filter(pl.col(amount) >= smallest).join(truth.select(*keys, true=amount), on=keys, how="left")
     return rows.select(pl.col("true").fill_null(0).is_between("low", "high").mean()).item()  # type: ignore[no-any-return]
@@ -70,7 +70,7 @@ class CityScorer:
                 for name, value in od_scores(truth[level], guess[level]).items()
             }
             for name, key in (("Motifs", "motif"), ("DailyDist", "up_to_km"), ("Departures", "time")):
-                found[name] = float(jensen_shannon(*_aligned(truth[name], guess[name], [key], "share")))
+                found[name] = float(jensen_shannon(*aligned_values(truth[name], guess[name], [key], "share")))
             if len(pairs) > 1:
                 found["FlowCover"] = coverage(truth["Zone"], guess["Zone"], "trips")
                 found["PresenceCover"] = coverage(truth["Presence"], guess["Presence"], "people")
@@ -98,7 +98,7 @@ def _between_zones(flows: pl.DataFrame) -> pl.DataFrame:
     return between.group_by(_PAIR).agg(pl.col("trips").sum())
 
 
-def _aligned(left: pl.DataFrame, right: pl.DataFrame, keys: list[str], value: str) -> Array:
+def aligned_values(left: pl.DataFrame, right: pl.DataFrame, keys: list[str], value: str) -> Array:
     """[2, row] the values of both on the keys of either, in one order whatever the tables' own."""
     both = left.select(*keys, value).join(right.select(*keys, other=value), on=keys, how="full", coalesce=True)
     return both.sort(keys).select(value, "other").fill_null(0).to_numpy().astype(np.float64).T

@@ -1,7 +1,7 @@
 """Backtests: models beside the simple rules, on days that none of them has seen."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from citycast.arrays import Array
 from citycast.errors import InputError
 from citycast.learning.choice import Options
 from citycast.messages import log, progress
-from citycast.people.forecasting import ModelChoice, fit, forecast, require_timelines
+from citycast.people.forecasting import Forecast, ModelChoice, fit, forecast, require_timelines
 from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.models.protocol import Model
 from citycast.people.scoring import metrics
@@ -91,8 +91,15 @@ def evaluate(
     return pl.DataFrame(rows, SCHEMA).with_columns(n="slots")
 
 
-def run_trial(timelines: Timelines, model: Model, origins: Sequence[int], days: int, samples: int = SAMPLES) -> Trial:
-    """People are scored from the first origin before which they were seen."""
+def run_trial(
+    timelines: Timelines,
+    model: Model,
+    origins: Sequence[int],
+    days: int,
+    samples: int = SAMPLES,
+    each: Callable[[Forecast], None] | None = None,
+) -> Trial:
+    """People are scored from the first origin before which they were seen. `each` is shown every forecast."""
     shape = (len(timelines.people), len(origins) * days, timelines.slots)
     truth, observed = np.full(shape, NO_CELL), np.zeros(shape, bool)
     guesses, seconds = np.full((1 + samples, *shape), NO_CELL), 0.0
@@ -108,6 +115,8 @@ def run_trial(timelines: Timelines, model: Model, origins: Sequence[int], days: 
         seconds += time.perf_counter() - began
         for seed in range(samples):
             guesses[1 + seed][here] = future.sample_cells(seed)
+        if each:
+            each(future)
     best, *drawn = (Comparison(guess, truth, observed, timelines.grid) for guess in guesses)
     return Trial(best, drawn, days, seconds / len(origins))
 

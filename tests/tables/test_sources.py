@@ -62,7 +62,7 @@ def test_a_partition_folder_is_a_column(tmp_path):
         ("a.rds", b"X\n", r"statistics program's file \(.rds\)"),
         ("a.zip", b"PK", "cannot be read"),
         ("a.csv", b"\n\n", "empty"),
-        ("a.csv.gz", gzip.compress(b"id,time\n" + b"1,x\n" * 999)[:-12], "cannot be read"),
+        ("a.csv.gz", gzip.compress(b"id,time\n" + b"1,x\n" * 999, mtime=0)[:-12], "cannot be read"),
         ("a.parquet", b"PAR1", "cannot be read"),
         ("a.xlsx", b"PK", "cannot be read"),
     ],

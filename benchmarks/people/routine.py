@@ -1,4 +1,6 @@
-"""`routine` against days of history, and on thinned records. Forecasts are of the last 30% of the days.
+"""`routine` against days of history, by hour of departure, and on thinned records.
+
+Forecasts are of the last 30% of the days.
 
 python -m benchmarks.people.routine RECORDS
 """
@@ -9,6 +11,7 @@ import numpy as np
 
 from benchmarks.people.sets import read_timelines, records_parser
 from citycast import people
+from citycast.people.models.routine import Routine
 from citycast.people.scoring.evaluation import FITTED_SHARE, run_trial
 from citycast.people.slots.trips import trips_in
 from citycast.report.text import aligned
@@ -34,6 +37,26 @@ def accuracy_by_history(timelines, first):
     return aligned([["days of history", *map(str, lengths)], *rows])
 
 
+def departures_by_hour(timelines, first):
+    """Sampled over true trips on the workdays of whole weeks, with each side scaled to the same total."""
+    fitted = people.fit(timelines.before(first))
+    origins, hours = range(first, timelines.covered_days - 6, 7), range(6, 21)
+    rows = [["hour of departure", *map(str, hours), "misplaced"]]
+    is_workday = ~timelines.days_off()[np.add.outer(origins, np.arange(7))].ravel()
+
+    def shares(pair, cells):
+        slot = trips_in(cells, pair.whole & is_workday)[2]
+        return np.bincount(slot * 24 // timelines.slots, minlength=24) / len(slot)
+
+    for name, model in (("not fitted", Routine()), ("fitted", fitted)):
+        trial = run_trial(timelines, model, origins, 7, SAMPLES)
+        true = shares(trial.best, trial.best.truth)
+        drawn = np.mean([shares(pair, pair.guess) for pair in trial.samples], 0)
+        ratios = (f"{drawn[hour] / true[hour]:.2f}" if true[hour] else "" for hour in hours)
+        rows.append([name, *ratios, f"{np.abs(drawn - true).sum() / 2:.1%}"])
+    return aligned(rows)
+
+
 def trips_when_thinned(timelines, first, density):
     """Trips of the last week as shares of those in the full timelines, when slots are hidden at random."""
     origin, rows = timelines.covered_days - 7, [["observed slots", "filled timelines", "sampled weeks", "best guess"]]
@@ -55,6 +78,7 @@ def main():
     timelines = read_timelines(arguments)
     first = int(timelines.covered_days * FITTED_SHARE)
     print(accuracy_by_history(timelines, first))
+    print(f"\n{departures_by_hour(timelines, first)}")
     if arguments.thin_to:
         print(f"\n{trips_when_thinned(timelines, first, arguments.thin_to)}")
 

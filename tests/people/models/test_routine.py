@@ -11,6 +11,7 @@ from citycast import people, simulate
 from citycast.learning.weights import weights_of
 from citycast.people.models.routine import Routine
 from citycast.people.models.routine.city import CityProfile
+from citycast.people.models.routine.departures import with_departures_matched
 from citycast.people.models.routine.features import Features, History, _smooth
 from citycast.people.models.routine.memory import CHOICES
 from citycast.people.scoring.evaluation import run_trial
@@ -56,6 +57,44 @@ def test_fitted_samples_make_the_right_number_of_trips(small_timelines):
     trial = run_trial(small_timelines, people.fit(small_timelines.before(21), max_minutes=0.01), [21], 7, samples=16)
     drawn = np.mean([trips(pair.guess, pair.whole) for pair in trial.samples])
     assert drawn == pytest.approx(trips(trial.best.truth, trial.best.whole), rel=0.12)
+
+
+def departure_shares(cells, whole):
+    slot = trips_in(cells, whole)[2]
+    return np.bincount(slot, minlength=cells.shape[2]) / len(slot)
+
+
+def test_matching_brings_the_hours_of_samples_near_to_the_peoples_own():
+    """On the week that was matched, with other seeds, since one later week of a small city is mostly chance."""
+    timelines = people.timelines(simulate.city(people=400, days=14, seed=2).pings)
+    model, whole = Routine(), timelines.whole[:, 7:] & ~timelines.days_off()[7:]
+    true, prediction = departure_shares(timelines.cells[:, 7:], whole), model.predict(timelines.before(7), 7)
+
+    def error(city):
+        prediction.city = city
+        drawn = np.mean([departure_shares(prediction.sample(seed), whole) for seed in range(100, 104)], 0)
+        return np.abs(drawn - true).sum()
+
+    matched = with_departures_matched(model.city, timelines, model.predict)
+    assert error(matched) < 0.6 * error(replace(matched, hourly_unrest=model.city.hourly_unrest))
+
+
+def test_one_persons_trips_hardly_move_the_hours():
+    model = Routine()
+    matched = with_departures_matched(model.city, people.timelines(diary(*WEEK * 2)), model.predict)
+    assert 0 < np.abs(matched.hourly_unrest).max() < 0.15
+
+
+@pytest.mark.parametrize("slot_minutes", [30, 60, 120])
+def test_hourly_unrest_is_saved_and_acts_at_its_time_on_its_kind_of_day(slot_minutes, small_city, tmp_path):
+    model, hourly = Routine(), np.zeros((2, 24))
+    hourly[1, 4] = 30
+    model.city = replace(model.city, hourly_unrest=hourly)
+    model.save(tmp_path)
+    forecast = people.forecast(people.timelines(small_city.pings, slot_minutes=slot_minutes), model=tmp_path)
+    cells, slot = forecast.sample_cells(0), 4 * 60 // slot_minutes
+    moved = (cells[..., slot] != cells[..., slot - 1]).mean(0)
+    np.testing.assert_array_equal(moved > 0.9, forecast.past.days_off(7)[-7:])
 
 
 def test_a_day_begins_where_the_last_one_ended():

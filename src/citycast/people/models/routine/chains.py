@@ -56,7 +56,8 @@ class Surroundings(NamedTuple):
 
     cells: Array
     pull: Array
-    unrest: float
+    unrest: Array
+    """[day, slot]"""
     cell_m: float
     geographic: bool
 
@@ -77,14 +78,14 @@ def draw_days(first: int, last: int, scored: Scored, randomness: Randomness, cit
             set_out(walk, memory, own.cell[own.last_place], own.last_stay, cell_m, geographic)
         else:
             set_out(walk, memory, opening[person], slots, cell_m, geographic)
-        own_unrest = city.unrest + PERSONAL_UNREST * (2 * uniform(lasting_keys[person], -1) - 1)
+        own_unrest = PERSONAL_UNREST * (2 * uniform(lasting_keys[person], -1) - 1)
         for day in range(cells.shape[1]):
             for slot in range(slots):
                 key, here = subkey(day_keys[person, day], slot), min(walk[0].place, ELSEWHERE)
                 describe_stay(walk, memory, slot, slots, staying)
                 effect = day_effects[day]
                 stay = SCORE_STEP * scores[person, day, slot, _STAY, here] - effect * (1 if here == own.home else 0.3)
-                stay -= own_unrest
+                stay -= city.unrest[day, slot] + own_unrest
                 for feature in range(STAY_FEATURES):
                     stay += stay_weights[feature] * staying[feature]
                 # Each day's number is uniform, but a slot's numbers spread evenly over the days, so that a week's

@@ -1,4 +1,4 @@
-"""What a fitted model knows of the whole city: which cells draw visitors, and how much its days vary together."""
+"""What a fitted model knows of the whole city: which cells draw visitors, when people set out, and how days vary."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -29,6 +29,8 @@ class CityProfile:
     """The standard deviation of the logarithm of a day's trips per person, among days of one kind."""
     unrest: float = PRIOR_UNREST
     """Added to the log odds of leaving, so that samples make as many trips as these people do."""
+    hourly_unrest: Array = field(default_factory=lambda: np.zeros((2, 1)))
+    """[(workday, day off), slot of arrival]: added as well, so that they make them at the same times."""
 
     @classmethod
     def of(cls, timelines: Timelines, amenities: Amenities | None = None) -> Self:
@@ -54,6 +56,12 @@ class CityProfile:
             kept, order = np.unique(np.append(kept, guessed), return_index=True)
             pull = np.append(pull, guesses)[order]
         return cls(kept, pull.astype(np.float32), spread)
+
+    def unrest_on(self, days_off: Array, slots: int) -> Array:
+        """[day, slot], also for slots of another length than those that were fitted."""
+        wanted, fitted = (np.arange(count) / count for count in (slots, self.hourly_unrest.shape[1]))
+        by_kind = np.array([np.interp(wanted, fitted, kind, period=1) for kind in self.hourly_unrest])
+        return np.asarray(self.unrest + by_kind[days_off.astype(np.int64)])
 
 
 def _visitors_per_place(amenities: Amenities, quiet: Array, visited: Array, visitors: Array) -> Array:

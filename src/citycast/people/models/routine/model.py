@@ -13,11 +13,11 @@ from citycast.learning.weights import load_weights, weights_of
 from citycast.messages import counted, log
 from citycast.people.models.amenities import Amenities
 from citycast.people.models.routine.city import PRIOR_UNREST, CityProfile
+from citycast.people.models.routine.departures import with_departures_matched
 from citycast.people.models.routine.network import Network
 from citycast.people.models.routine.prediction import RoutinePrediction
 from citycast.people.models.routine.training_data import PersonDays
 from citycast.people.slots.timelines import Timelines
-from citycast.people.slots.trips import trips_in
 from citycast.tables.sources import Source
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -29,10 +29,7 @@ VALIDATION_BATCHES = 8
 LEAST_GAIN = 0.002
 """A share of the validation loss. A smaller gain may well be noise."""
 PEOPLE_MATCHED = 500
-TRIPS_DRAWN = 20_000
-PRIOR_TRIPS = 300
-TRIPS_PER_UNREST = 0.65
-"""Roughly how the logarithm of the trips grows with `unrest`; a second round makes up the difference."""
+CITY_ARRAYS = ("cells", "pull", "hourly_unrest")
 
 
 class Routine:
@@ -57,7 +54,7 @@ class Routine:
         self.city = CityProfile.of(timelines, Amenities.read(self._places, timelines))
         with one_core():
             self._adapt(timelines, max_minutes)
-        self._match_trips(timelines.at_most(PEOPLE_MATCHED))
+        self.city = with_departures_matched(self.city, timelines.at_most(PEOPLE_MATCHED), self.predict)
 
     def _adapt(self, timelines: Timelines, max_minutes: float | None) -> None:
         """A few steps of training, kept only if the last days validate better."""
@@ -84,32 +81,11 @@ class Routine:
         else:
             log.info("Adapting routine lowered its validation loss by %.1f%%", 100 * gain)
 
-    def _match_trips(self, timelines: Timelines) -> None:
-        """Set `unrest` by forecasting up to three of the last weeks. With few trips to go by, it hardly moves."""
-        days, trials, true = min(7, timelines.days // 2), [], 0
-        for origin in range(timelines.days - days, timelines.days // 2 - 1, -days)[:3] if days else ():
-            known = timelines.take(timelines.seen_before(origin))
-            whole = known.whole[:, origin : origin + days]
-            if whole.any():
-                trials.append((self.predict(known.before(origin), days), whole))
-                true += len(trips_in(known.cells[:, origin : origin + days], whole)[0])
-        seeds, prior = range(int(np.clip(TRIPS_DRAWN // max(true, 1), 1, 8))), self.city.unrest
-        # With no day effects, a few draws are enough.
-        calm = replace(self.city, day_spread=0.0)
-        for _ in range(2):
-            drawn = 0
-            for prediction, whole in trials:
-                prediction.city = calm
-                drawn += sum(len(trips_in(prediction.sample(seed), whole)[0]) for seed in seeds)
-            shortfall = np.log((true + 1) / (drawn / len(seeds) + 1))
-            calm = replace(calm, unrest=float(np.clip(calm.unrest + shortfall / TRIPS_PER_UNREST, -1, 1)))
-        self.city = replace(self.city, unrest=prior + (calm.unrest - prior) * true / (true + PRIOR_TRIPS))
-
     def predict(self, past: Timelines, days: int) -> RoutinePrediction:
         return RoutinePrediction(self.network.to(best_device()), self.city, past, days)
 
     def save(self, folder: str | Path) -> None:
-        arrays = {**weights_of(self.network), "city.cells": self.city.cells, "city.pull": self.city.pull}
+        arrays = weights_of(self.network) | {f"city.{name}": getattr(self.city, name) for name in CITY_ARRAYS}
         settings = {"day_spread": self.city.day_spread, "unrest": self.city.unrest}
         SavedModel("people", self.name, settings, arrays).write(folder)
 
@@ -119,4 +95,7 @@ class Routine:
         load_weights(model.network, saved.arrays)
         if "city.cells" in saved.arrays:
             model.city = CityProfile(saved.arrays["city.cells"], saved.arrays["city.pull"], **saved.settings)
+        # Earlier releases did not match the hours.
+        if "city.hourly_unrest" in saved.arrays:
+            model.city = replace(model.city, hourly_unrest=saved.arrays["city.hourly_unrest"])
         return model

@@ -35,6 +35,7 @@ LASTING_EFFECT_SHARE = 0.3
 class RoutinePrediction:
     def __init__(self, network: Network, city: CityProfile, past: Timelines, days: int) -> None:
         self.past, self.city, self.days = past, city, days
+        self.days_off = past.days_off(days)[past.days :]
         shape = (len(past.people), days, past.slots)
         self.cells, self.probability = np.empty(shape, np.int64), np.empty(shape, np.float32)
         self.memories, self.scores = np.empty(shape[0], MEMORY), np.empty((*shape, 2, CHOICES), np.int8)
@@ -74,7 +75,8 @@ class RoutinePrediction:
             first_day=first_day,
             day_effects=self._day_effects(seed, first_day),
         )
-        surroundings = Surroundings(city.cells, city.pull, city.unrest, float(grid.cell_m), grid.geographic)
+        unrest = city.unrest_on(self.days_off, self.past.slots)
+        surroundings = Surroundings(city.cells, city.pull, unrest, float(grid.cell_m), grid.geographic)
         cells = np.empty_like(self.cells)
         in_threads(draw_days, len(cells), scored, randomness, surroundings, cells)
         return cells

@@ -35,7 +35,12 @@ class Findings:
     km_off: float | None
     is_of_sample: bool
     is_partly_modelled: bool
-    is_rounded: bool = False
+    step: float = 0.0
+    """The coarsest to which the scores are rounded."""
+
+    @property
+    def about(self) -> str:
+        return "about " if self.step else ""
 
     @classmethod
     def of(cls, backtest: Backtest) -> Self:
@@ -56,20 +61,21 @@ class Findings:
         guessed, seen = (int(people.drop_nulls().first() or 0) for people in counts)  # type: ignore[arg-type]
         step = share_step(people_step(min_people) / max(int(rounded_people(guessed, min_people)), 1))
         accuracy = {model: _to_step(share, step) for model, share in exact.accuracy.items() if guessed >= min_people}
-        tables, presence = {}, exact.tables.get("Presence")
+        tables, presence, coarsest = {}, exact.tables.get("Presence"), step
         daily_people = 1 / presence.sway if presence and seen >= min_people else 0
         for name, score in exact.tables.items() if daily_people else ():
             worst = max(miss.error for miss in (score.forecast, score.past_weeks) if miss)
             step = share_step(max((SWAYS_OF_AN_ERROR + worst) * score.sway, people_step(min_people) / daily_people))
             if step <= COARSEST_STEP:
                 has_cover = daily_people >= FEWEST_PEOPLE_FOR_COVER and score.intervals >= FEWEST_INTERVALS
+                coarsest = max(coarsest, step, COVER_STEP * has_cover)
                 tables[name] = replace(
                     score,
                     forecast=_rounded(score.forecast, step),
                     past_weeks=score.past_weeks and _rounded(score.past_weeks, step),
                     coverage=_to_step(score.coverage or 0, max(step, COVER_STEP)) if has_cover else None,
                 )
-        return replace(exact, tables=tables, accuracy=accuracy, km_off=None, is_rounded=True)
+        return replace(exact, tables=tables, accuracy=accuracy, km_off=None, step=coarsest)
 
 
 def verdict(findings: Findings, zones: str, period: str) -> str:
@@ -89,7 +95,7 @@ def backtest_figure(findings: Findings) -> list[tuple[str, str]]:
         return []
     score = findings.tables[name]
     peer = f", against {score.past_weeks.error:.0%} for the average of past weeks" if score.past_weeks else ""
-    return [(f"{score.forecast.error:.0%}", f"error of {NAMES[name].lower()} in the backtest{peer}")]
+    return [(f"{findings.about}{score.forecast.error:.0%}", f"error of {NAMES[name].lower()} in the backtest{peer}")]
 
 
 def backtest_section(findings: Findings, zones: str, period: str) -> Markup:
@@ -105,8 +111,8 @@ def backtest_section(findings: Findings, zones: str, period: str) -> Markup:
         "should hold 80% of the observed counts."
     )
     rounding = (
-        "Scores are rounded, and those that one person could move far are left out. Whoever made this report has them "
-        "all in run.json."
+        f"Scores are rounded to steps of up to {findings.step:.0%}, and those that one person could move far are left "
+        "out. Whoever made this report has them all in run.json."
     )
     partly = f"To save time, the model drew days for {MODELLED_PEOPLE:,} people, and the others replayed past days."
     return section(
@@ -117,7 +123,7 @@ def backtest_section(findings: Findings, zones: str, period: str) -> Markup:
         " ".join(_each_person(findings)),
         note(
             " ".join(
-                [explained] * bool(rows) + [partly] * findings.is_partly_modelled + [rounding] * findings.is_rounded
+                [explained] * bool(rows) + [partly] * findings.is_partly_modelled + [rounding] * bool(findings.step)
             )
         ),
         note("A forecast repeats people's routines. It cannot foresee weather, strikes or events."),
@@ -131,12 +137,12 @@ def _setting(findings: Findings, zones: str, period: str) -> str:
 
 
 def _errors(findings: Findings) -> list[str]:
-    sentences = []
+    sentences: list[str] = []
     for name, score in findings.tables.items():
         peer = f", against {score.past_weeks.error:.0%}" if score.past_weeks else ""
         whose = " for the average of past weeks" if peer and not sentences else ""
         verb = "was" if name == "Presence" else "were"
-        sentences.append(f"{NAMES[name]} {verb} off by {score.forecast.error:.0%}{peer}{whose}.")
+        sentences.append(f"{NAMES[name]} {verb} off by {findings.about}{score.forecast.error:.0%}{peer}{whose}.")
     if sentences and not any(score.past_weeks for score in findings.tables.values()):
         sentences.append("The history is too short to compare that with an average of past weeks.")
     return sentences

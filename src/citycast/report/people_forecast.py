@@ -108,7 +108,7 @@ def _trips(tables: CityTables, setting: Setting, is_released: bool) -> Markup:
         title,
         line_chart(lines, unit=f"trips departing per {setting.time_step}"),
         note(
-            f"Recent weeks are the same weekdays, scaled up for phones that were silent. "
+            "Recent weeks are the same weekdays as they were observed, scaled like the forecast. "
             f"The last {setting.time_step} of each day is left out{gaps}."
         ),
     )

@@ -69,7 +69,7 @@ class TableScorer:
         origin, days = forecast.past.days, np.arange(forecast.days)
         weeks = origin - 7 * np.arange(1, min(origin // 7, PAST_WEEKS) + 1)[:, None] + days
         # A week with an outage would make the average too easy to beat.
-        weeks = weeks[self._seen.any(0)[weeks].all(1)]
+        weeks = weeks[np.asarray(self._seen.any(0))[weeks].all(1)]
         self._forecast.append(self._tables(self._of_everyone(forecast)))
         self._observed.append(self._tables(self._mean_of(origin + days[None], origin)))
         if len(weeks):
@@ -110,7 +110,7 @@ class TableScorer:
         """The observed days `sources` [week, day], as if each week began at `origin`."""
         timelines, counted = self._timelines, self._seen > 0
         weeks = Partition.of(timelines, [timelines.cells[:, days] for days in sources])
-        analogs = AnalogDays(sources, np.zeros(sources.shape[1], np.int64), counted.any(0))
+        analogs = AnalogDays(sources, np.zeros(sources.shape[1], np.int64), np.asarray(counted.any(0)))
         return Panel(timelines, [weeks], self._seen, timelines.date_of(origin), counted, analogs=analogs)
 
     def _tables(self, panel: Panel) -> Tables:

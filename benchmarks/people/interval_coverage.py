@@ -1,18 +1,16 @@
-"""How often the 80% intervals of flows and presence hold the truth, on the last 30% of the days.
+"""How often the 80% intervals of tables that are scaled to a population hold the truth.
 
-    python -m benchmarks.people.interval_coverage RECORDS
-
-RECORDS is a file, or `simulated`. Both sides count the same people: those seen on the day.
-
-    python -m benchmarks.people.interval_coverage simulated --scaled 500 2000
+    python -m benchmarks.people.interval_coverage 500 2000
 
 scales panels of those sizes up to a simulated city of 20,000, and takes the truth from all of its people.
+`past_weeks.py` checks the intervals of unscaled tables.
 """
+
+import argparse
 
 import numpy as np
 import polars as pl
 
-from benchmarks.people.sets import read_timelines, records_parser
 from citycast import people, simulate
 from citycast.people.analysis.od import OdCount
 from citycast.people.analysis.panel import Panel
@@ -24,7 +22,6 @@ from citycast.people.analysis.subjects import panel_of
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.scoring.city_metrics import SMALLEST_CHECKED, coverage
-from citycast.people.scoring.evaluation import FITTED_SHARE
 from citycast.report.text import aligned
 
 CITY_PEOPLE, CITY_DAYS, PANELS = 20_000, 28, 3
@@ -39,15 +36,6 @@ def counts_of(panel, zoning):
     }
     panel.count(list(counts.values()))
     return counts
-
-
-def backtests(timelines, model, days, zones, samples):
-    """The true counts and the forecast ones, for each origin."""
-    for origin in range(timelines.covered_days - days, int(timelines.covered_days * FITTED_SHARE) - 1, -days):
-        forecast = people.forecast(timelines, days=days, model=model, start=timelines.date_of(origin))
-        ahead, held = panel_of(forecast, samples), slice(origin, origin + days)
-        truth = Panel.of(timelines, ahead.first_day, timelines.whole[:, held], [timelines.cells[:, held]])
-        yield counts_of(truth, Zoning(timelines, zones)), counts_of(ahead, Zoning(forecast.past, zones))
 
 
 def scaled_panels(city, zones, phones):
@@ -92,27 +80,11 @@ def report_scaled(zones, sizes):
 
 
 def main():
-    parser = records_parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("phones", type=int, nargs="+")
     parser.add_argument("--zones", default="4km")
-    parser.add_argument("--models", nargs="+", default=["routine", "habit"])
-    parser.add_argument("--samples", type=int, help="by default, as many as the product draws")
-    parser.add_argument("--validation", action="store_true", help="use the first 70%% of the days alone, for tuning")
-    parser.add_argument("--scaled", type=int, nargs="+", metavar="PHONES", help="scale such panels up to a city")
     arguments = parser.parse_args()
-    if arguments.scaled:
-        report_scaled(arguments.zones, arguments.scaled)
-        return
-    if arguments.records == "simulated":
-        arguments.records = simulate.city().pings
-    timelines, rows = read_timelines(arguments), []
-    if arguments.validation:
-        timelines = timelines.before(int(timelines.covered_days * FITTED_SHARE))
-    for name in arguments.models:
-        model = people.fit(timelines.before(int(timelines.covered_days * FITTED_SHARE)), model=name)
-        for horizon, days in (("day", 1), ("week", 7)):
-            pairs = list(backtests(timelines, model, days, arguments.zones, arguments.samples))
-            rows.append([name, horizon, *(covered(pairs, table) for table in pairs[0][0])])
-    print(aligned([["model", "horizon", *pairs[0][0]], *rows]))
+    report_scaled(arguments.zones, arguments.phones)
 
 
 if __name__ == "__main__":

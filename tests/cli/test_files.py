@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import geopandas
 import polars as pl
@@ -219,7 +220,7 @@ def test_a_spill_file_that_has_a_name_is_private_and_never_published(command, mo
         spills.append((dir / f"spill{len(spills)}").open("w+b"))
         return spills[-1]
 
-    monkeypatch.setattr(cluster.tempfile, "TemporaryFile", named)
+    monkeypatch.setattr(cluster, "tempfile", SimpleNamespace(TemporaryFile=named))
     forecast_people("d", "out", model="habit", days=1, samples=2, sizes=Sizes(rows=60, slots=800))
     assert spills and all(file.closed for file in spills)
     assert sorted(path.name for path in Path("out").iterdir()) == ["private", "run.json", "share"]

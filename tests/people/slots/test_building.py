@@ -116,3 +116,14 @@ def test_bad_options_are_refused(options, message):
 def test_decades_of_records_are_refused_before_they_are_allocated():
     with pytest.raises(InputError, match="limit"):
         people.timelines(pings(*[(24 * day, 500) for day in range(0, 4000, 10)]))
+
+
+def test_later_records_leave_the_filling_of_older_weeks_as_it_was(small_city):
+    pings = small_city.pings.sample(fraction=0.05, seed=0)
+    moved = pings.with_columns(pl.col("time") + timedelta(days=28), pl.col("lat") + 0.05)
+    early, late = (
+        people.timelines(pings),
+        people.timelines(pl.concat([pings, moved, moved.with_columns(pl.col("time") + timedelta(days=28))])),
+    )
+    assert early.grid == late.grid and not early.observed.all()
+    np.testing.assert_array_equal(early.cells[:, :21], late.cells[:, :21])

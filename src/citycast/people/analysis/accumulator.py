@@ -10,6 +10,7 @@ from citycast.arrays import Array
 
 INTERVAL = 0.8
 DECIMALS = 7
+_INWARD = 0.35
 _Z = 1.2816
 """The normal quantile that leaves a tenth on each side."""
 UNUSUALLY_HEAVY = 4
@@ -166,8 +167,9 @@ class Accumulator:
 def interval(mean: Array, variance: Array) -> tuple[Array, Array]:
     """Whole numbers around the mean: the 10% and 90% points of a gamma law, by Wilson and Hilferty's cube."""
     spread = variance / np.maximum(mean, 1e-9) ** 2 / 9
-    low, high = (np.rint(mean * np.maximum(1 - spread + z * np.sqrt(spread), 0) ** 3) for z in (-_Z, _Z))
-    return np.minimum(low, np.floor(mean)), np.maximum(high, np.ceil(mean))
+    low, high = (mean * np.maximum(1 - spread + z * np.sqrt(spread), 0) ** 3 for z in (-_Z, _Z))
+    # An interval of whole numbers holds both its ends, which would make those of small counts too safe.
+    return np.minimum(np.rint(low + _INWARD), np.floor(mean)), np.maximum(np.rint(high - _INWARD), np.ceil(mean))
 
 
 @njit(cache=True, nogil=True)

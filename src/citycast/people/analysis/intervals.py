@@ -8,7 +8,7 @@ from citycast.people.analysis.panel import Panel
 from citycast.people.models.analog_days import MODEL_DAYS
 
 TRIPS_SWING, PRESENCE_SWING = 0.1, 0.03
-"""See `Spread`. `benchmarks/people/interval_coverage.py` checks them."""
+"""See `Spread`. `benchmarks/people/past_weeks.py` checks them."""
 
 
 def what_an_interval_is(panel: Panel) -> str:

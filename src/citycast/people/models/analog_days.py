@@ -18,13 +18,15 @@ from citycast.tables.coverage import COVERED_SHARE
 
 WINDOW_DAYS = 84
 HALF_LIVES_DAYS = (56.0, 14.0, 4.0, 1.5)
-"""Of a past day's weight. A shorter one takes over only where the city has clearly changed."""
-CLEAR_GAIN_PER_STEP = (0.06, 0.12, 0.12)
-"""In log error. The shorter the memory, the noisier the forecast, so the clearer the case must be."""
+"""Of a past day's weight. They are mixed, and a shorter one takes over only where the city has clearly changed."""
+CLEAR_GAIN = 0.12
+"""In log error, for each step down: the shorter the memory, the noisier the forecast."""
+CHANCE_GAIN = 0.07
+"""A half-life that is worse by this has `1 / e` of the share."""
 JUDGED_DAYS, JUDGED_HALF_LIFE_DAYS, FEWEST_JUDGED_DAYS = 14, 5, 7
 PLACE_BUCKETS = 61
 """Cells are pooled at random into so many, which is enough to see that people spend midday elsewhere than they did."""
-WEEKDAY_WEIGHT_PER_WEEK = 0.75
+WEEKDAY_WEIGHT_PER_WEEK = 0.4
 """The more weeks there are of a weekday, the less it needs to borrow from the others."""
 MODEL_DAYS = 1.5
 """The model's draws are worth as much as so many replayed days."""
@@ -48,8 +50,9 @@ class AnalogDays:
         """`past` may be a sample of the people."""
         calendar = _Calendar.of(past, days)
         is_usable, ahead = _usable_days(past, calendar), past.days + np.arange(days)
-        half_life = _half_life(past, calendar, is_usable)
-        weights = calendar.weights(ahead, is_usable, half_life)
+        shares = _half_life_shares(past, calendar, is_usable)
+        weights = np.tensordot(shares, [calendar.weights(ahead, is_usable, one) for one in HALF_LIVES_DAYS], 1)
+        half_life = np.exp(shares @ np.log(HALF_LIVES_DAYS))
         has_like_days = (calendar.is_off[ahead, None] == calendar.is_off[: past.days][is_usable]).any(1)
         worth = has_like_days * replays / (weights**2).sum(1)
         model_days = MODEL_DAYS * min(1, half_life / MODEL_MEMORY_DAYS) ** 2
@@ -104,12 +107,12 @@ def _usable_days(past: Timelines, calendar: _Calendar) -> Array:
     return np.asarray(next((days for days in (is_usable, is_seen) if days.any()), day == day[-1]))
 
 
-def _half_life(past: Timelines, calendar: _Calendar, is_usable: Array) -> float:
+def _half_life_shares(past: Timelines, calendar: _Calendar, is_usable: Array) -> Array:
     """By how well each tells the last days' people, hourly trips and whereabouts from the days before them."""
     usable = np.flatnonzero(is_usable)
     judged = usable[FEWEST_JUDGED_DAYS:][-JUDGED_DAYS:]
     if not len(judged):
-        return HALF_LIVES_DAYS[0]
+        return np.eye(len(HALF_LIVES_DAYS))[0]
     people, trips, places = (np.zeros((past.days, size)) for size in (1, past.slots - 1, PLACE_BUCKETS))
     for day in usable:
         cells = past.cells[past.whole[:, day], day]
@@ -125,8 +128,9 @@ def _half_life(past: Timelines, calendar: _Calendar, is_usable: Array) -> float:
         # The log comes first, or the day of a sudden change, which nothing foresaw, would outweigh the days since.
         return float(np.mean([np.average(np.log(error), weights=recency) for error in errors]))
 
-    handicaps = np.cumsum([0, *CLEAR_GAIN_PER_STEP])
-    return HALF_LIVES_DAYS[np.argmin(handicaps + [log_error(half_life) for half_life in HALF_LIVES_DAYS])]
+    errors = np.array([log_error(half_life) + step * CLEAR_GAIN for step, half_life in enumerate(HALF_LIVES_DAYS)])
+    shares = np.exp((errors.min() - errors) / CHANCE_GAIN)
+    return np.asarray(shares / shares.sum())
 
 
 def _spread(weights: Array, order: Array, count: int) -> Array:

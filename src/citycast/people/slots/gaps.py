@@ -11,6 +11,8 @@ from citycast.space.grid import NO_CELL, Grid
 from citycast.threads import in_threads
 
 AWAY_KM = 50.0
+SETTLED_DAYS = 7
+"""A night is filled from the records up to so many days after it, so that later ones leave the past as it is."""
 # How much being seen at each hour says about where someone sleeps. Patchy phones may never report at night.
 _SLEEP_EVIDENCE = np.array([1.0] * 6 + [0.5, 0.1, 0.02] + [0.002] * 10 + [0.02, 0.05, 0.1, 0.3, 0.5])
 
@@ -28,6 +30,11 @@ class GapRule:
 
 def sleeping_cells(cells: Array, observed: Array) -> Array:
     """[person] the cell most seen at night, or `NO_CELL` for someone never seen."""
+    return _beds_by_day(cells, observed)[:, -1]
+
+
+def _beds_by_day(cells: Array, observed: Array) -> Array:
+    """[person, day] the cell most seen at night by the end of that day."""
     return np.concatenate(in_threads(_sleeping_cells, len(cells), cells, observed))
 
 
@@ -35,13 +42,14 @@ def filled(cells: Array, observed: Array, grid: Grid, rule: GapRule | None = Non
     """A new [person, day, slot] array from the observed slots alone. Days with no observation stay `NO_CELL`."""
     rule, slots = rule or GapRule(), cells.shape[2]
     result = np.where(observed, cells, NO_CELL)
-    beds = sleeping_cells(result, observed)
+    beds = _beds_by_day(result, observed)
     before, after = (np.full(cells.shape[:2], NO_CELL) for _ in range(2))
     limits = (hours * slots // 24 for hours in (rule.night_hour, rule.shortest_night_hours, rule.bridged_hours))
     in_threads(_carry_forward, len(cells), result, *limits, before, after)
     # A traveller does not go home for the night.
     person, day = np.nonzero(after != NO_CELL)
-    evening, next_seen, bed = before[person, day], after[person, day], beds[person]
+    evening, next_seen = before[person, day], after[person, day]
+    bed = beds[person, np.minimum(day + SETTLED_DAYS, beds.shape[1] - 1)]
     is_away = (next_seen != bed) & (evening != bed)
     is_away[is_away] = np.minimum(*(grid.km(c[is_away], bed[is_away]) for c in (evening, next_seen))) > AWAY_KM
     after[person, day] = np.where(is_away, evening, bed)
@@ -51,17 +59,18 @@ def filled(cells: Array, observed: Array, grid: Grid, rule: GapRule | None = Non
 
 @njit(cache=True, nogil=True)
 def _sleeping_cells(first: int, last: int, cells: Array, observed: Array) -> Array:
-    beds = np.full(last - first, NO_CELL)
+    beds = np.full((last - first, cells.shape[1]), NO_CELL)
     for person in range(first, last):
         distinct, numbers = own_places(cells[person])
-        evidence, most = np.zeros(len(distinct)), 0.0
+        evidence, most, bed = np.zeros(len(distinct)), 0.0, NO_CELL
         for day in range(cells.shape[1]):
             for slot in range(cells.shape[2]):
                 if observed[person, day, slot]:
                     place = numbers[day, slot]
                     evidence[place] += _SLEEP_EVIDENCE[slot * 24 // cells.shape[2]]
                     if evidence[place] >= most:
-                        beds[person - first], most = distinct[place], evidence[place]
+                        bed, most = distinct[place], evidence[place]
+            beds[person - first, day] = bed
     return beds
 
 

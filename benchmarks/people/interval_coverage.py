@@ -70,7 +70,7 @@ def scaled_panels(city, zones, phones):
 
     truth = counts(last_week(city))
     for seed in range(PANELS):
-        sample = city.take(np.sort(np.random.default_rng(seed).choice(len(city.people), phones, replace=False)))
+        sample = city.at_positions(np.random.default_rng(seed).choice(len(city.people), phones, replace=False))
         found["observed"].append((truth, counts(last_week(sample))))
         found["forecast"].append((truth, counts(panel_of(people.forecast(sample, days=7, start=start)))))
     return found

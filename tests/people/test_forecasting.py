@@ -44,7 +44,7 @@ class TestEveryModel:
     def test_draws_depend_on_the_seed_person_and_day_alone(self, model, small_timelines):
         some = np.arange(5, 60, 3)
         everyone = people.forecast(small_timelines, days=3, model=model)
-        part = people.forecast(small_timelines.take(some), days=2, model=model)
+        part = people.forecast(small_timelines.at_positions(some), days=2, model=model)
         np.testing.assert_array_equal(part.sample_cells(4), everyone.sample_cells(4)[some, :2])
         assert (everyone.sample_cells(4) != everyone.sample_cells(5)).any()
 

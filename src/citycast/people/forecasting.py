@@ -20,10 +20,8 @@ from citycast.people.models import CATALOGUE, DEFAULT
 from citycast.people.models.protocol import Model, Prediction
 from citycast.people.reading import yjmob
 from citycast.people.slots.timelines import Timelines
-from citycast.space.calendars import in_zone
 from citycast.space.zones import ZoneChoice
 from citycast.tables.sources import Source
-from citycast.tables.times import parse_times
 
 if TYPE_CHECKING:
     from citycast.people.models.mstdp.settings import Settings
@@ -237,20 +235,14 @@ def announce_unknown(people: int) -> None:
 
 
 def _day_of(start: date | str, timelines: Timelines) -> int:
-    moments = parse_times(pl.Series("start", [start]))
-    if timelines.tz and moments.dtype != pl.Datetime("us"):
-        moment = in_zone(moments, timelines.tz)[0]
-    else:
-        moment = start if isinstance(start, datetime) else moments[0]
-    if moment is None or moment.time() != time():
+    if (day := timelines.day_starting(start)) is None:
         raise InputError(f"start is {str(start)!r}, but forecasts of people start at a local midnight; give a date.")
-    day = (moment.date() - timelines.first_day).days
     if not 1 <= day <= timelines.days + MAX_DAYS_SKIPPED or not timelines.observed[:, :day].any():
         raise InputError(
-            f"start is {moment.date()}, but the data runs from {timelines.first_day} to "
+            f"start is {timelines.date_of(day)}, but the data runs from {timelines.first_day} to "
             f"{timelines.date_of(timelines.days - 1)}; give a day after its first, and within a year of its last."
         )
-    return int(day)
+    return day
 
 
 def require_timelines(timelines: object) -> None:

@@ -23,7 +23,7 @@ def test_last_week_reaches_further_back_for_a_missing_day():
 
 
 def test_markovs_probabilities_are_the_shares_of_its_samples(small_timelines):
-    forecast = people.forecast(small_timelines.take(np.arange(3)), days=2, model="markov")
+    forecast = people.forecast(small_timelines.at_positions(np.arange(3)), days=2, model="markov")
     cells, probability = forecast.best_cells
     agreeing = np.mean([forecast.sample_cells(seed) == cells for seed in range(600)], 0)
     np.testing.assert_allclose(agreeing, probability, atol=0.08)

@@ -16,10 +16,11 @@ from citycast.messages import counted
 from citycast.people.reading.adapters import Exporter
 from citycast.people.slots.gaps import filled, sleeping_cells
 from citycast.rng import text_keys
-from citycast.space.calendars import is_day_off, is_holiday
+from citycast.space.calendars import in_zone, is_day_off, is_holiday
 from citycast.space.grid import NO_CELL, Grid
 from citycast.tables.columns import listed
 from citycast.tables.summary import Summary
+from citycast.tables.times import parse_times
 from citycast.tables.values import parse_ids
 
 SILENT_DAYS = 14
@@ -103,6 +104,15 @@ class Timelines:
     def date_of(self, day: int) -> date:
         return self.first_day + timedelta(days=int(day))
 
+    def day_starting(self, start: date | str) -> int | None:
+        """The number of the day that begins then, `first_day` being 0. None if that is not a local midnight."""
+        moments = parse_times(pl.Series("start", [start]))
+        if self.tz and moments.dtype != pl.Datetime("us"):
+            moment = in_zone(moments, self.tz)[0]
+        else:
+            moment = start if isinstance(start, datetime) else moments[0]
+        return None if moment is None or moment.time() != time() else int((moment.date() - self.first_day).days)
+
     def dates(self, ahead: int = 0) -> Array:
         """datetime64 [days + ahead]."""
         return np.datetime64(self.first_day) + np.arange(self.days + ahead)
@@ -123,8 +133,15 @@ class Timelines:
         """bool [person]: has a history to be forecast from on that day."""
         return np.asarray(self.observed[:, :day].any((1, 2)))
 
-    def before(self, day: int) -> Self:
-        """Exactly `day` days, as they were known then: gaps are filled anew, so that nothing later shows through."""
+    def before(self, day: int | date | str) -> Self:
+        """The first `day` days, or those before a date such as `"2024-05-13"`, as they were known then.
+
+        Gaps are filled anew, so that nothing later shows through.
+        """
+        if isinstance(day, date | str | np.datetime64):
+            day = self._day_within(day)
+        elif isinstance(day, bool) or not isinstance(day, int | np.integer) or day < 0:
+            raise InputError(f"day is {day!r}; give a whole number of days, or a date such as '{self.date_of(1)}'.")
         if day == self.days:
             return self if day == self.covered_days else replace(self, covered_days=day)
         padding = ((0, 0), (0, max(day - self.days, 0)), (0, 0))
@@ -132,6 +149,16 @@ class Timelines:
         observed = np.pad(self.observed[:, :day], padding)
         cut_off = self.cut_off if self.cut_off and self.cut_off[0] < day else None
         return replace(self, cells=cells, observed=observed, covered_days=day, cut_off=cut_off).refilled()
+
+    def _day_within(self, when: date | str | np.datetime64) -> int:
+        wanted = f"give a date from '{self.date_of(1)}' to '{self.date_of(self.days)}'"
+        try:
+            day = self.day_starting(str(when) if isinstance(when, np.datetime64) else when)
+        except InputError as error:
+            raise InputError(f"day is {str(when)!r}; {wanted}.") from error
+        if day is None or not 1 <= day <= self.days:
+            raise InputError(f"day is {str(when)!r}; {wanted}, with no time of day.")
+        return day
 
     def refilled(self) -> Self:
         """With the gaps filled from the slots that `observed` marks."""
@@ -144,12 +171,32 @@ class Timelines:
             self.cells[:, day, slot:][~self.observed[:, day, slot:]] = NO_CELL
         return replace(self, cut_off=cut_off)
 
-    def take(self, chosen: str | Iterable[str] | Iterable[int] | Iterable[bool] | slice) -> Self:
-        """Some of the people, by their ids, by a mask, or by their positions in `people`. They stay in that order.
+    def take(self, chosen: str | int | Iterable[str] | Iterable[int] | Iterable[bool] | slice) -> Self:
+        """Some of the people, by their ids, or by a boolean mask or a slice of `people`.
 
-        Ids are text, as in `take(["7", "12"])`; numbers are positions.
+        A number is an id, so `take([7, 12])` is `take(["7", "12"])`. The result is always in the order of `people`,
+        whatever the order of `chosen`, and holds each person once.
         """
-        kept = self._positions(chosen)
+        if isinstance(chosen, slice):
+            return self.at_positions(chosen)
+        given = np.atleast_1d(np.asarray(list(chosen) if isinstance(chosen, Set | Iterator) else chosen))
+        if given.dtype != bool:
+            return self.at_positions(self._mask_of(given))
+        if given.shape != (len(self.people),):
+            raise InputError(
+                f"The mask's shape is {given.shape}; give one value a person, {len(self.people):,} in all."
+            )
+        return self.at_positions(given)
+
+    def _mask_of(self, given: Array) -> Array:
+        ids = parse_ids(pl.Series(given.ravel() if given.dtype.kind == "f" else list(map(str, given.ravel()))))
+        if unknown := ids.filter(~ids.is_in(self.people.implode()).fill_null(False)).fill_null("").to_list():
+            raise InputError(f"Nobody has the id {listed(unknown)}; give ids such as {self.people[0]!r}.")
+        return self.people.is_in(ids.implode()).to_numpy()
+
+    def at_positions(self, positions: Array | Sequence[int] | slice) -> Self:
+        """Some of the people, by their positions in `people`, counted from 0. They stay in the order of `people`."""
+        kept = np.unique(np.arange(len(self.people))[positions])
         if len(kept) == len(self.people):
             return self
         position = np.full(len(self.people), -1)
@@ -163,27 +210,9 @@ class Timelines:
             sightings=sightings.filter(pl.col("person") >= 0),
         )
 
-    def _positions(self, chosen: str | Iterable[str] | Iterable[int] | Iterable[bool] | slice) -> Array:
-        everyone = np.arange(len(self.people))
-        if isinstance(chosen, slice):
-            return np.sort(everyone[chosen])
-        given = np.atleast_1d(np.asarray(list(chosen) if isinstance(chosen, Set | Iterator) else chosen))
-        if given.dtype.kind in "UO" or not len(given):
-            ids = parse_ids(pl.Series(list(map(str, given)), dtype=pl.String))
-            if unknown := ids.filter(~ids.is_in(self.people.implode()).fill_null(False)).fill_null("").to_list():
-                raise InputError(f"Nobody has the id {listed(unknown)}; give ids such as {self.people[0]!r}.")
-            given = self.people.is_in(ids.implode()).to_numpy()
-        try:
-            return np.unique(everyone[given])
-        except IndexError as error:
-            raise InputError(
-                f"That is no mask or positions of these {len(everyone):,} people ({error}); "
-                f"to choose by id, give text such as {self.people[0]!r}."
-            ) from error
-
     def at_most(self, count: int) -> Self:
         """A sample of the people, chosen by their ids alone."""
-        return self.take(np.argsort(self.keys)[:count])
+        return self.at_positions(np.argsort(self.keys)[:count])
 
     @cached_property
     def keys(self) -> Array:

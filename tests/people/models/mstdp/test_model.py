@@ -64,7 +64,7 @@ def test_a_sample_depends_on_neither_batches_nor_other_people_nor_earlier_calls(
     everyone = people.forecast(small_timelines, days=2, model=model)
     everyone.best()
     monkeypatch.setattr(rollout, "PEOPLE_AT_ONCE", 7)
-    some = people.forecast(small_timelines.take(np.arange(20, 40)), days=2, model=model)
+    some = people.forecast(small_timelines.at_positions(np.arange(20, 40)), days=2, model=model)
     assert np.array_equal(some.sample_cells(1), everyone.sample_cells(1)[20:40])
 
 

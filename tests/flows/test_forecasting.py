@@ -132,3 +132,10 @@ def test_bad_options_are_named(options, message):
 def test_importing_flows_does_not_import_torch():
     code = "import sys, citycast.flows; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_mistaken_keyword_is_answered_with_the_real_ones():
+    with pytest.raises(InputError, match=r"no option 'model'; did you mean 'models'\?"):
+        flows.evaluate(TABLE, model="last-week")
+    with pytest.raises(InputError, match=r"no option 'days'\. It takes: counts, horizon, .*country"):
+        flows.forecast(TABLE, days=1)

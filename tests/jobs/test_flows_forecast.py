@@ -30,3 +30,12 @@ def test_counts_and_runs_show_in_a_notebook_with_users_text_as_text(tmp_path):
     assert "504 of 1 hour, from 2024-09-02 00:00 to 2024-09-23 00:00" in found._repr_html_()
     for shown in (found, forecast_flows(found, tmp_path, model="last-week")):
         assert "<img" not in shown._repr_html_() and "&lt;img" in shown._repr_html_()
+
+
+def test_a_forecast_with_no_country_says_that_it_has_no_holidays(tmp_path, caplog):
+    found, said = flows.read(counts()), "No public holidays were applied"
+    flows.forecast(found, model="last-week")
+    assert said in caplog.text and "--country" in caplog.text
+    for country, times in ((None, 1), ("US", 0)):
+        run = forecast_flows(found, tmp_path, model="last-week", country=country)
+        assert " ".join(run.warnings).count(said) == run.report.read_text("utf-8").count(said) == times

@@ -92,7 +92,7 @@ def forecast(
     `options` are the model's own settings. A model given by name or class is first fitted on the counts, unless it is
     ready as it is, like the default.
     """
-    require_known(reading, TableReading, "flows.forecast")
+    require_known(reading, TableReading, forecast, "flows.forecast")
     chosen = CATALOGUE.choose(model, options)
     found = read(counts, areas=areas, **reading)
     if max_age is not None:
@@ -134,7 +134,7 @@ def fit(
     `counts` may map names to several sets, such as cities or modes. `options` are the model's own settings, and the
     other keywords are those of `read`.
     """
-    require_known(reading, Reading, "flows.fit")
+    require_known(reading, Reading, fit, "flows.fit")
     chosen = CATALOGUE.choose(model, options).model
     require_minutes(max_minutes)
     sets = read_sets(counts, reading)
@@ -184,6 +184,12 @@ def area_forecast(
     if retired:
         past.summary.warn(
             f"Retired or blank, and so not forecast: {len(retired):,} of the areas ({listed(retired, 10)})."
+        )
+        log.warning("%s", past.summary.warnings[-1])
+    if not past.country:
+        past.summary.warn(
+            "No public holidays were applied, because the country is not known; give --country (country= in Python), "
+            "with a code such as US."
         )
         log.warning("%s", past.summary.warnings[-1])
     if chosen.needs_fitting:

@@ -76,7 +76,7 @@ def forecast_flows(
     `backtest.csv`, `report.html` and `run.json`. `banner` is a line of text for the top of the report. The other
     keywords are those of `flows.forecast` and `flows.read`.
     """
-    require_known(reading, Reading, "forecast_flows")
+    require_known(reading, Reading, forecast_flows, "forecast_flows")
     chosen, folder = CATALOGUE.choose(model, options), Path(out)
     with sparing(data, reading.get("zones"), reading.get("areas")), replacing_files(folder, stale=FILES) as draft:
         counts = flows.read(data, **reading)

@@ -99,7 +99,7 @@ def forecast_people(
     as many of them as fit in memory.
     """
     reading = {**(reading or {}), **more_reading}
-    require_known(reading, TimelineOptions, "forecast_people")
+    require_known(reading, TimelineOptions, forecast_people, "forecast_people")
     require_days(days)
     require_samples(samples)
     require_between("min_people", min_people, MIN_PEOPLE, 10**9)

@@ -21,6 +21,7 @@ from citycast.places.matching.scores import RECALL_AT, match_scores, ranking_sco
 from citycast.places.reading.places import read_places
 from citycast.space.zones import ZoneChoice
 from citycast.tables.columns import find_columns, missing_column
+from citycast.tables.keywords import no_option
 from citycast.tables.sources import Source, open_tables
 from citycast.tables.summary import Summary
 from citycast.tables.values import parse_numbers
@@ -106,10 +107,7 @@ def _check_task(task: str, tables: Mapping[str, Source | None], options: Iterabl
         if table is not None and name not in _TABLES[task]:
             raise InputError(f"Scoring {task} takes no {name}; leave it out, or give another task.")
     if unknown := [name for name in options if name not in OPTIONS[task]]:
-        raise InputError(
-            f"evaluate scores {task}, which has no option {unknown[0]!r}; leave it out. "
-            f"Its options are: {', '.join(OPTIONS[task])}."
-        )
+        raise InputError(f"evaluate scores {task}, which {no_option(unknown[0], evaluate, list(OPTIONS[task]))}")
 
 
 def _typing(

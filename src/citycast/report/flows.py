@@ -153,9 +153,7 @@ def _data(area_forecast: AreaForecast) -> Markup:
     facts = [
         f"{summary.rows:,} rows of {summary.kind}, from {clock.time_of(0):%Y-%m-%d %H:%M} to "
         f"{clock.time_of(past.steps):%Y-%m-%d %H:%M} ({summary.time_zone}).",
-        f"Public holidays are those of {past.country}."
-        if past.country
-        else "Public holidays are unknown; give --country.",
+        *([f"Public holidays are those of {past.country}."] if past.country else []),
         *(f"Dropped {rows:,}: {reason}." for reason, rows in summary.dropped.items()),
         *summary.warnings,
     ]

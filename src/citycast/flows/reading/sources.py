@@ -1,5 +1,6 @@
 """The public doors: `count` for trips and events, and `read` for anything that is to be forecast."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -102,7 +103,9 @@ def read(
         if any(option is not None for option in (zones, step, by, features, tz, date_format, columns)):
             raise InputError("These counts have been read already; give the options for reading to flows.read.")
         about = described(source.areas["area"], known, source.areas)
-        return replace(source, areas=about, country=country or source.country, subject=subject or source.subject)
+        # A forecast adds its warnings to the summary, and they may not hold for the next one from the same counts.
+        own = replace(source, areas=about, summary=copy.deepcopy(source.summary))
+        return replace(own, country=country or source.country, subject=subject or source.subject)
     features = [features] if isinstance(features, str) else features
     minutes = None if step is None else step_minutes(step)
     tables, summary = _opened(source, columns)

@@ -65,7 +65,7 @@ def evaluate(
     `options` are the model's own settings; with several models, give each one's under its label. The other keywords
     are those of `read`.
     """
-    require_known(reading, Reading, "flows.evaluate")
+    require_known(reading, Reading, evaluate, "flows.evaluate")
     if protocol not in PROTOCOLS:
         raise InputError(f"protocol is {protocol!r}; give {' or '.join(PROTOCOLS)}.")
     if protocol == "supervised" and (held_out is not None or train is not None):

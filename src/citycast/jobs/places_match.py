@@ -23,7 +23,9 @@ class Matched:
 def match_places(files: Sequence[str], out: Path, columns: Sequence[Mapping[str, str]], **options: Any) -> Matched:
     """Write the table `out`. `options` are those of `places.match`."""
     check_table_path(out)
-    left, right = (read_places(file, columns=named) for file, named in zip(files, columns, strict=True))
+    left, right = (
+        read_places(file, columns=named, copies_rows=True) for file, named in zip(files, columns, strict=True)
+    )
     pairs = match(left, right, **options).drop("left_name", "right_name")
     sides = {"left": left, "right": right}
     own = [table.rows[pairs[side]].select(pl.all().name.prefix(f"{side}_")) for side, table in sides.items()]

@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from citycast import InputError, simulate
+from citycast.jobs.places_match import match_places
 from citycast.places.encoder import embedding
 from citycast.places.matching import linking, ranker
 from citycast.places.matching.scores import match_scores
@@ -177,3 +178,17 @@ def test_labels_in_another_layout_are_announced_and_not_matched(caplog):
 def test_a_bad_option_is_named(option):
     with pytest.raises(InputError, match=next(iter(option))):
         match(MAP, MAP, **option)
+
+
+@pytest.mark.parametrize(("model", "cause"), [("ranker", "give method='ranker'"), ("spabret", "no model 'spabret'")])
+def test_a_mistaken_model_is_refused_though_nothing_is_encoded(model, cause):
+    with pytest.raises(InputError, match=cause):
+        match(MAP[:3], MAP[:3], model=model)
+
+
+def test_columns_that_are_copied_to_the_output_are_not_called_ignored(tmp_path, caplog):
+    caplog.set_level("INFO", "citycast")
+    street(("Wildwood", 0)).with_columns(id=pl.lit("a1")).write_csv(file := tmp_path / "a.csv")
+    match_places([file, file], tmp_path / "pairs.csv", [{}, {}], max_encoded=0)
+    assert pl.read_csv(tmp_path / "pairs.csv")["left_id"].to_list() == ["a1"]
+    assert "Ignored" not in caplog.text and "copying to the output: " in caplog.text

@@ -43,7 +43,7 @@ def classify(
     - `columns`: The table's columns by role, such as `{"type": "Category"}`, where they are not recognised.
     """
     chosen = resolve(model)
-    places = read_places(table, columns=columns)
+    places = read_places(table, columns=columns, copies_rows=True)
     wanted = np.flatnonzero(places.type.is_null() & places.name.is_not_null())
     categories, shares = probabilities(places, wanted, chosen, neighbours)
     filled = places.type.clone().scatter(wanted, pl.Series(categories, dtype=pl.String).gather(shares.argmax(1)))

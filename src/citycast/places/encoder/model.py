@@ -9,13 +9,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from citycast.arrays import Array
-from citycast.errors import InputError
 from citycast.learning.backbones import absolute, pinned
 from citycast.learning.folders import DESCRIPTION_FILE, SavedModel, load_saved
+from citycast.places.encoder.names import NAMES, require_model_name
 from citycast.places.encoder.network import Encoder
 
 SHIPPED = Path(__file__).with_name("weights")
-NAMES = ("spabert", "geolm")
 RANK = 16
 _SETTINGS_OF_PARTS = {
     "encoder": [],
@@ -106,12 +105,8 @@ def resolve(model: ModelChoice, default: str = "spabert") -> Model:
         return _shipped(str(model or default))
     if Path(model, DESCRIPTION_FILE).is_file():
         return load(model)
-    if Path(model).is_dir() or "/" in str(model):
-        return Model.untrained(model, name=default)
-    raise InputError(
-        f"There is no model {str(model)!r}; give {' or '.join(NAMES)}, a saved folder, or a backbone such as "
-        "google-bert/bert-base-uncased."
-    )
+    require_model_name(model)
+    return Model.untrained(model, name=default)
 
 
 @functools.cache

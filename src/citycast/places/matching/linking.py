@@ -10,6 +10,7 @@ from scipy.special import expit
 from citycast.arrays import Array
 from citycast.errors import InputError, require_between
 from citycast.messages import counted, log
+from citycast.places.encoder.names import require_model_name
 from citycast.places.matching import ranker
 from citycast.places.matching.blocking import candidates
 from citycast.places.matching.features import PairFeatures
@@ -88,6 +89,9 @@ def matches_at(
     """
     if method not in METHODS:
         raise InputError(f"method is {method!r}; choose from {', '.join(METHODS)}.")
+    if isinstance(model, str) and model in METHODS:
+        raise InputError(f"model is {model!r}, which is a method; give method={model!r}. The model is the encoder.")
+    require_model_name(model)
     for top_k in top_ks:
         require_between("top_k", 1 if top_k is None else top_k, 1, 100)
     require_between("min_score", min_score, 0, 1)

@@ -70,8 +70,11 @@ class Places:
         return len(self.rows)
 
 
-def read_places(source: Source, *, columns: Mapping[str, str] | None = None) -> Places:
-    """Read, and announce what was found. Only the blank rows of a text file or workbook are dropped."""
+def read_places(source: Source, *, columns: Mapping[str, str] | None = None, copies_rows: bool = False) -> Places:
+    """Read, and announce what was found. Only the blank rows of a text file or workbook are dropped.
+
+    `copies_rows` says that the caller puts every column in its result, so that none is announced as ignored.
+    """
     if isinstance(source, Places):
         return source
     summary = Summary(kind="places", time_zone="none")
@@ -99,6 +102,8 @@ def read_places(source: Source, *, columns: Mapping[str, str] | None = None) -> 
         rows = (flag == reason).arg_true() + 1
         first = ", ".join(f"{row:,}" for row in rows[:SPOKEN_ROWS]) + (", ..." if len(rows) > SPOKEN_ROWS else "")
         summary.warn(f"Kept {counted(len(rows), 'row')} of {summary.source} with {reason} (from 1: {first})")
+    if copies_rows:
+        summary.uses |= dict.fromkeys(summary.ignored, "copying to the output")
     summary.announce()
     return Places(
         rows=pl.concat(parts, how="diagonal_relaxed"),

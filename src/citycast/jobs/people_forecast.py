@@ -101,7 +101,7 @@ def forecast_people(
     fitted and tested here, on as many of them as fit in memory.
     """
     reading = {**(reading or {}), **more_reading}
-    require_known(reading, TimelineOptions, "forecast_people")
+    require_known(reading, TimelineOptions, forecast_people, "forecast_people")
     require_days(days)
     require_samples(samples)
     require_trips_per_day(trips_per_day)

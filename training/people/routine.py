@@ -2,9 +2,10 @@
 
     python -m training.people.routine DATA_FOLDER
 
-The folder holds `yjmob_32_days.csv` and `yjmob_short_histories.parquet` (samples of YJMob100K in its own layout) and
-`studentlife_pings.parquet` (uid, time, lat, lon). Days after the first 70% of the two panels are never read, and
-`--days-share` lowers that further, to leave days for choosing settings.
+The folder holds `yjmob_32_days.csv` and `yjmob_short_histories.parquet` (samples of YJMob100K in its own layout), and
+`studentlife_pings.parquet`, `mibici_riders.parquet` and `foursquare_new_york.parquet` (an id, time, lat, lon). Only the
+first 70% of each panel's days are learned from, and of the riders only the first 10 weeks. `--days-share` lowers both
+in proportion, to leave days for choosing settings.
 """
 
 import argparse
@@ -25,7 +26,8 @@ from citycast.people.models.routine.model import SHIPPED
 from citycast.people.models.routine.network import Network
 from citycast.people.models.routine.training_data import PersonDays
 
-PANEL_DAYS = {"yjmob": 32, "studentlife": 61}
+PANEL_DAYS = {"yjmob": 32, "studentlife": 61, "foursquare": 319}
+DAYS_SHARE, RIDERS_WEEKS = 0.7, 10
 SLOTS_PER_SOURCE = 576
 SOURCES_PER_STEP = 3
 
@@ -33,6 +35,11 @@ SOURCES_PER_STEP = 3
 def thinned(timelines, share, generator):
     kept = generator.random(timelines.observed.shape) < share
     return replace(timelines, observed=timelines.observed & kept).refilled()
+
+
+def first_days(path, days):
+    records = pl.read_parquet(path)
+    return records.filter(pl.col("time") < pl.col("time").min().dt.truncate("1d") + pl.duration(days=days))
 
 
 def sources(folder, days_share):
@@ -54,9 +61,19 @@ def sources(folder, days_share):
         yield 3.5, students
         yield 0.7, thinned(students, generator.uniform(0.1, 0.6), generator)
 
-    for seed, (cell_m, slot_minutes) in enumerate([(1000, 60), (250, 30), (500, 15), (3000, 60)], 100):
-        # From March to May, for the holidays.
-        city = simulate.city(people=300, days=84, seed=seed, first_day=simulate.days.FIRST_DAY.replace(month=3, day=11))
+    riders = first_days(folder / "mibici_riders.parquet", 7 * round(RIDERS_WEEKS * days_share / DAYS_SHARE))
+    check_ins = first_days(folder / "foursquare_new_york.parquet", days["foursquare"])
+    for cell_m, slot_minutes in [(250, 30), (500, 60), (1000, 60)]:
+        for weight, records in ((3.9, riders), (2.6, check_ins)):
+            yield weight, people.timelines(records, cell_m=cell_m, slot_minutes=slot_minutes)
+
+    # From March to May, for the holidays. Day visitors would teach nothing, since they have no history.
+    first_day = simulate.days.FIRST_DAY.replace(month=3, day=11)
+    cities = [(1000, 60, 0.03), (250, 30, -0.04), (500, 15, 0), (3000, 60, 0.06)]
+    for seed, (cell_m, slot_minutes, trend) in enumerate(cities, 100):
+        city = simulate.city(
+            people=300, days=84, seed=seed, first_day=first_day, movers=0.25, trend=trend, rainy_days=0.25
+        )
         simulated = people.timelines(city.pings, cell_m=cell_m, slot_minutes=slot_minutes)
         yield 2, simulated
         yield 0.7, thinned(simulated, generator.uniform(0.1, 0.5), generator)
@@ -66,7 +83,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=SHIPPED)
-    parser.add_argument("--days-share", type=float, default=0.7)
+    parser.add_argument("--days-share", type=float, default=DAYS_SHARE)
     parser.add_argument("--steps", type=int, default=9000)
     arguments = parser.parse_args()
     weights, sets = zip(*sources(arguments.data, arguments.days_share), strict=True)

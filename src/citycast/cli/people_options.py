@@ -16,7 +16,7 @@ Start = Annotated[str | None, typer.Option(help="The forecast's first date.", sh
 Zones = Annotated[str | None, typer.Option(help="A file of polygons, h3:8, or squares such as 2km.")]
 ZoneColumns = Annotated[list[str] | None, typer.Option(metavar="OURS=YOURS", help="Of the zones, as in area=GEOID.")]
 Population = Annotated[str | None, typer.Option(help="The city's total, or a table of area and population.")]
-Samples = Annotated[int | None, typer.Option(help="How many futures to draw.", show_default="10 to 50")]
+Samples = Annotated[int | None, typer.Option(help="How many futures to draw.", show_default="10 to 60")]
 MinPeople = Annotated[int | None, typer.Option(help="The fewest people behind a shared figure.", show_default="16")]
 TripsPerDay = Annotated[
     float | None, typer.Option(help="A surveyed rate for each person, to scale trips to.", show_default="estimated")

@@ -35,7 +35,7 @@ MAX_DAYS_AHEAD = 15
 """Two weeks, and the 15 days that YJMob's challenges hide."""
 MAX_DAYS_SKIPPED = 366
 SAMPLED_PERSON_DAYS, DRAWN_FUTURES = 240_000, (10, 50)
-COUNTED_PERSON_DAYS, FUTURES_WITH_REPLAYS = 480_000, (20, 60)
+COUNTED_PERSON_DAYS, FUTURES_WITH_REPLAYS = 960_000, (20, 60)
 """A replayed day costs nothing to draw, and every past day is wanted."""
 MAX_SAMPLES = 1000
 

@@ -17,7 +17,7 @@ from citycast.people.slots.timelines import Timelines
 from citycast.space.zones import Zones
 
 LONGEST_DAYS = 7
-PERSON_DAYS = 50_000
+PERSON_DAYS = 35_000
 """A large panel is scored on fewer days, and not on fewer people, whose thinner rows would overstate the error."""
 MODELLED_PEOPLE = 2000
 """Of a model whose futures mostly replay past days. The other people count too, and replay in all of them."""

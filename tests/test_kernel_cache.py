@@ -58,4 +58,4 @@ def test_with_nowhere_to_keep_them_kernels_go_to_a_private_folder_for_this_run(r
 
 def test_a_read_only_install_keeps_its_kernels_in_a_writable_home(run_read_only, tmp_path):
     assert run_read_only(home_mode=0o755) == [""]
-    assert list((tmp_path / "home").rglob("chance.subkey*.nbc"))
+    assert list((tmp_path / "home").rglob("rng.subkey*.nbc"))

@@ -64,7 +64,7 @@ class Forecast:
     def _repr_html_(self) -> str:
         """No best guesses are shown, since some models take long to make them."""
         facts = {
-            "People": f"{len(self.past.people):,}, of whom about {self.chance_seen.sum(0).mean():,.0f} will be seen a day",
+            "People": f"{len(self.past.people):,}, about {self.chance_seen.sum(0).mean():,.0f} of them seen each day",
             "Days": f"{self.days}, from {self.start:%Y-%m-%d}",
             "Grid": f"{self.past.grid.cell_m:g} m cells and {self.past.slot_minutes}-minute slots",
             "Tables": "best() for each slot's best guess, sample() for one plausible future",

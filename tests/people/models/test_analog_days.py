@@ -77,3 +77,26 @@ def test_sparse_records_are_corrected_only_when_scaled():
     assert people.od(sparse, trips_per_day=3.2)["trips"].sum() / sparse.whole.sum() == pytest.approx(3.2, rel=0.03)
     with pytest.raises(InputError, match="trips_per_day"):
         people.od(sparse, trips_per_day=-1)
+
+
+def test_a_larger_panel_leans_more_on_the_same_weekday():
+    def own_weekday_share(size):
+        past = people.timelines(simulate.city(people=size, days=28, seed=0).pings)
+        return (AnalogDays.of(past, 1, 200, replays=True).sources % 7 == past.days % 7).mean()
+
+    assert 0.25 < own_weekday_share(50) < own_weekday_share(1200) - 0.15
+
+
+def test_a_friday_that_differs_is_not_blended_with_the_other_workdays():
+    week = [*[AT_WORK] * 4, AT_HOME, *WEEK[5:]]
+    past = people.timelines(pl.concat(diary(*week * 5, person=f"p{k}") for k in range(60)))
+    trips = dict(
+        people.od(people.forecast(past), period="day").group_by(pl.col("time").dt.weekday()).agg(pl.sum("trips")).rows()
+    )
+    assert trips[4] > 0.95 * 120 and trips.get(5, 0) < 0.1 * 120
+
+
+def test_a_regular_who_has_fallen_silent_is_unlikely_to_be_present():
+    gone = diary(*(WEEK * 4)[:-5], person="gone")
+    present = people.forecast(people.timelines(pl.concat([COMMUTERS, gone]))).best().filter(person="gone")["present"]
+    assert present.max() < 0.2

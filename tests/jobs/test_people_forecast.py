@@ -154,3 +154,12 @@ def test_the_verdict_puts_the_tables_first(out):
     about = json.loads((out / "run.json").read_text())
     assert re.search("Flows were off by 0%, against 0% for the average of past weeks.*right cell", about["verdict"])
     assert {"FlowError", "PresenceBias", "HourlyCover", "Acc"} <= {row["metric"] for row in about["backtest"]}
+
+
+def test_holidays_among_the_forecast_days_are_named(out, tmp_path, caplog):
+    caplog.set_level("INFO", "citycast")
+    run(crowd(20, *WEEK * 2), tmp_path, country="DE")
+    said = "The forecast treats Monday 2024-05-20 as a public holiday."
+    assert said in caplog.text
+    assert said in (tmp_path / "share/report.html").read_text(encoding="utf-8")
+    assert "public holiday" not in (out / "share/report.html").read_text(encoding="utf-8")

@@ -207,3 +207,13 @@ def test_nothing_made_under_a_lower_threshold_stays_in_share(tmp_path):
     assert shared() == {"od.csv", "report.html"}
     write_epidemic(outbreak, tmp_path, 41)
     assert not list((tmp_path / "share").iterdir())
+
+
+def test_a_shared_standard_error_is_rounded_up_and_never_to_zero(tmp_path):
+    scenarios = {"distancing": people.Scenario(cut_contacts=0.5), "the same": people.Scenario(cut_contacts=1e-12)}
+    outbreak = people.epidemic(people.timelines(crowd(200, *WEEK)), days=30, runs=10, scenarios=scenarios)
+    exact = write_epidemic(outbreak, tmp_path).summary
+    shared = pl.read_csv(tmp_path / "share/epidemic_summary.csv")["difference_error"]
+    steps = np.where(exact["measure"] == "peak_day", 1, PEOPLE_STEP)
+    assert exact["difference_error"].min() == 0
+    np.testing.assert_array_equal(shared, steps * np.maximum(np.ceil(exact["difference_error"].to_numpy() / steps), 1))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ from citycast.people.scoring.backtest import Backtest
 from citycast.report.parts import number, write_page
 from citycast.report.people_backtest import Findings, verdict
 from citycast.report.people_forecast import Setting, forecast_page, withheld_page
+from citycast.space.calendars import is_holiday
 from citycast.space.zones import Zones
 from citycast.tables.output import replacing, table_writer, write_table
 
@@ -57,7 +60,9 @@ def write_aggregates(
     """Fill the two folders, and backtest the zones and period that are shared."""
     own, min_people = Zoning(panel.timelines, choices.zones), choices.min_people
     panel = with_trip_rate(scaled(panel, own, choices.population), choices.trips_per_day)
-    rounding = Rounding(panel, min_people)
+    rounding, holidays = Rounding(panel, min_people), _holiday_notes(panel)
+    for line in holidays:
+        log.info("%s The holidays are those of %s; --country sets others.", line, panel.timelines.country)
     city = count_city(rounding, own, choices.period, shares_own=choices.zones is not None)
     flows, present, shared_zones = city.flows, city.presence, city.flows.shared.zoning.zones
     _write_private(flows.private, present.private, out)
@@ -69,7 +74,7 @@ def write_aggregates(
 
     meaning = [flows.shared.meaning, what_an_interval_is(panel)]
     protection, scaling = _protection(od, totals, presence, min_people), _scaling_notes(rounding, choices)
-    facts = [*scaling, *_data_notes(rounding, city.recently_filled)]
+    facts = [*holidays, *scaling, *_data_notes(rounding, city.recently_filled)]
     setting = Setting(
         zones=shared_zones,
         start=panel.first_day,
@@ -191,6 +196,13 @@ def _scaling_notes(rounding: Rounding, choices: Choices) -> list[str]:
     how = "evenly" if is_even else "by their home zone"
     note = f"People are scaled up to the population {how}. Those with phones may not be typical of the rest."
     return [note] if is_even else [note, scaling_note(rounding)]
+
+
+def _holiday_notes(panel: Panel) -> list[str]:
+    dates = [panel.first_day + timedelta(day) for day in range(panel.days)]
+    found = [f"{day:%A} {day}" for day in compress(dates, is_holiday(panel.timelines.country, dates))]
+    what = "a public holiday" if len(found) == 1 else "public holidays"
+    return [f"The forecast treats {', '.join(found)} as {what}."] if found else []
 
 
 def _data_notes(rounding: Rounding, filled: float | None) -> list[str]:

@@ -1,6 +1,8 @@
 """The main job's backtest in plain words, for the terminal and the report."""
 
 from dataclasses import dataclass, replace
+from datetime import date
+from itertools import groupby
 from typing import Self
 
 import polars as pl
@@ -20,6 +22,8 @@ SWAYS_OF_AN_ERROR = 4
 """A person adds to the forecast and to what is observed, and can thereby raise an error as well as lower it."""
 COVER_STEP, FEWEST_PEOPLE_FOR_COVER, FEWEST_INTERVALS = 0.05, 400, 40
 """In a small panel one person tips many intervals."""
+CLEAR_GAP, CLEAR_RATIO = 0.02, 1.2
+"""An error is clearly the larger of two if it is so by both."""
 _ABSENT = "\N{EN DASH}"
 
 
@@ -35,12 +39,33 @@ class Findings:
     km_off: float | None
     is_of_sample: bool
     is_partly_modelled: bool
+    dates: tuple[date, ...]
+    """Not shared: the last one may be a day on which only one person was seen."""
     step: float = 0.0
     """The coarsest to which the scores are rounded."""
 
-    @property
-    def about(self) -> str:
-        return "about " if self.step else ""
+    def error(self, miss: Miss, about: str = "") -> str:
+        """This and the like read only the rounded scores and their stated step, and so tell no more than those."""
+        if self.step and not miss.error:
+            return f"under {share_step(self.step / 2):.0%}"
+        return f"{about if self.step else ''}{miss.error:.0%}"
+
+    def bias(self, miss: Miss) -> str:
+        if self.step and not miss.bias:
+            return f"within {share_step(self.step / 2):.0%}"
+        return f"{_to_step(miss.bias, 0.01):+.0%}".replace("-", "\N{MINUS SIGN}")
+
+    def coverage(self, share: float) -> str:
+        if self.step and round(share, 2) in (0, 1):
+            return f"over {1 - self.step:.0%}" if share else f"under {self.step:.0%}"
+        return f"{share:.0%}"
+
+    def is_beaten(self, score: TableScore) -> bool:
+        """Past weeks clearly did better, and by more than rounding can make it seem."""
+        if not score.past_weeks:
+            return False
+        ours, theirs = score.forecast.error, score.past_weeks.error
+        return round(ours - theirs, 9) > max(CLEAR_GAP, self.step) and ours >= CLEAR_RATIO * theirs
 
     @classmethod
     def of(cls, backtest: Backtest) -> Self:
@@ -48,7 +73,7 @@ class Findings:
         accuracy = dict(rows.filter(metric="Acc").select("model", "value").iter_rows())
         km_off = next(iter(rows.filter(metric="DevDist")["value"]), None)
         sample = (backtest.is_of_sample, backtest.is_partly_modelled)
-        return cls(backtest.days, backtest.ahead, dict(backtest.tables), accuracy, km_off, *sample)
+        return cls(backtest.days, backtest.ahead, dict(backtest.tables), accuracy, km_off, *sample, backtest.dates)
 
     @classmethod
     def to_share(cls, backtest: Backtest, min_people: int) -> Self:
@@ -75,7 +100,7 @@ class Findings:
                     past_weeks=score.past_weeks and _rounded(score.past_weeks, step),
                     coverage=_to_step(score.coverage or 0, max(step, COVER_STEP)) if has_cover else None,
                 )
-        return replace(exact, tables=tables, accuracy=accuracy, km_off=None, step=coarsest)
+        return replace(exact, tables=tables, accuracy=accuracy, km_off=None, dates=(), step=coarsest)
 
 
 def verdict(findings: Findings, zones: str, period: str) -> str:
@@ -83,7 +108,7 @@ def verdict(findings: Findings, zones: str, period: str) -> str:
     if not findings.tables and not findings.accuracy:
         return UNTESTED
     sentences = [f"Backtest on {_setting(findings, zones, period)}.", *_errors(findings), *_sample(findings)]
-    if held := [f"{score.coverage:.0%} of the observed {COUNTS[name]}" for name, score in _with_coverage(findings)]:
+    if held := [f"{findings.coverage(share)} of the observed {COUNTS[name]}" for name, share in _coverages(findings)]:
         sentences.append(f"The 80% intervals held {', '.join(held)}.")
     return " ".join([*sentences, *_each_person(findings)])
 
@@ -94,8 +119,8 @@ def backtest_figure(findings: Findings) -> list[tuple[str, str]]:
     if name is None or findings.is_of_sample:
         return []
     score = findings.tables[name]
-    peer = f", against {score.past_weeks.error:.0%} for the average of past weeks" if score.past_weeks else ""
-    return [(f"{findings.about}{score.forecast.error:.0%}", f"error of {NAMES[name].lower()} in the backtest{peer}")]
+    peer = f", against {findings.error(score.past_weeks)} for the average of past weeks" if score.past_weeks else ""
+    return [(findings.error(score.forecast, "about "), f"error of {NAMES[name].lower()} in the backtest{peer}")]
 
 
 def backtest_section(findings: Findings, zones: str, period: str) -> Markup:
@@ -103,7 +128,7 @@ def backtest_section(findings: Findings, zones: str, period: str) -> Markup:
     if not findings.days:
         return section(title, UNTESTED)
     header = ["Table", "Error", "Past weeks' error", "Bias", "Past weeks' bias", "Intervals held"]
-    rows = [_row(NAMES[name], score) for name, score in findings.tables.items()]
+    rows = [_row(findings, NAMES[name], score) for name, score in findings.tables.items()]
     explained = (
         "Error is the sum of the rows' absolute errors over the sum observed, with withheld rows and before any "
         "scaling. Small rows vary much by chance, so finer zones and periods have larger errors. Bias is how much too "
@@ -133,16 +158,25 @@ def backtest_section(findings: Findings, zones: str, period: str) -> Markup:
 def _setting(findings: Findings, zones: str, period: str) -> str:
     ahead = {1: "a day", 7: "a week"}.get(findings.ahead, f"{findings.ahead} days")
     flows = f"flows per {period}" if not period.endswith("days") else "flows over the whole horizon"
-    return f"{counted(findings.days, 'held-out day')}, {ahead} ahead, in {zones}, with {flows}"
+    dates = f" ({_spans(findings.dates)})" if findings.dates else ""
+    return f"{counted(findings.days, 'held-out day')}{dates}, {ahead} ahead, in {zones}, with {flows}"
+
+
+def _spans(dates: tuple[date, ...]) -> str:
+    """Days that follow one another are given as the first to the last."""
+    runs = ([day for _, day in run] for _, run in groupby(enumerate(dates), lambda one: one[1].toordinal() - one[0]))
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def _errors(findings: Findings) -> list[str]:
     sentences: list[str] = []
     for name, score in findings.tables.items():
-        peer = f", against {score.past_weeks.error:.0%}" if score.past_weeks else ""
+        peer = f", against {findings.error(score.past_weeks)}" if score.past_weeks else ""
         whose = " for the average of past weeks" if peer and not sentences else ""
         verb = "was" if name == "Presence" else "were"
-        sentences.append(f"{NAMES[name]} {verb} off by {findings.about}{score.forecast.error:.0%}{peer}{whose}.")
+        sentences.append(f"{NAMES[name]} {verb} off by {findings.error(score.forecast, 'about ')}{peer}{whose}.")
+    if beaten := [COUNTS[name] for name, score in findings.tables.items() if findings.is_beaten(score)]:
+        sentences.append(f"The average of past weeks did better than the forecast for the {' and the '.join(beaten)}.")
     if sentences and not any(score.past_weeks for score in findings.tables.values()):
         sentences.append("The history is too short to compare that with an average of past weeks.")
     return sentences
@@ -156,8 +190,8 @@ def _sample(findings: Findings) -> list[str]:
     return [caution] if findings.is_of_sample and findings.tables else []
 
 
-def _with_coverage(findings: Findings) -> list[tuple[str, TableScore]]:
-    return [(name, score) for name, score in findings.tables.items() if score.coverage is not None]
+def _coverages(findings: Findings) -> list[tuple[str, float]]:
+    return [(name, score.coverage) for name, score in findings.tables.items() if score.coverage is not None]
 
 
 def _each_person(findings: Findings) -> list[str]:
@@ -170,13 +204,11 @@ def _each_person(findings: Findings) -> list[str]:
     return [f"{whose} best guess had the right cell in {right:.0%} of the observed slots{rule}{off}."]
 
 
-def _row(name: str, score: TableScore) -> list[str]:
+def _row(findings: Findings, name: str, score: TableScore) -> list[str]:
     misses = (score.forecast, score.past_weeks)
-    errors = (f"{miss.error:.0%}" if miss else _ABSENT for miss in misses)
-    biases = (
-        f"{_to_step(miss.bias, 0.01):+.0%}".replace("-", "\N{MINUS SIGN}") if miss else _ABSENT for miss in misses
-    )
-    return [name, *errors, *biases, _ABSENT if score.coverage is None else f"{score.coverage:.0%}"]
+    errors = (findings.error(miss) if miss else _ABSENT for miss in misses)
+    biases = (findings.bias(miss) if miss else _ABSENT for miss in misses)
+    return [name, *errors, *biases, _ABSENT if score.coverage is None else findings.coverage(score.coverage)]
 
 
 def _rounded(miss: Miss, step: float) -> Miss:

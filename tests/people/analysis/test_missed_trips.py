@@ -149,3 +149,10 @@ def test_any_diary_has_an_ordered_range_and_the_pairs_of_a_plain_count(days):
     differ = [a != b for day in seen for (i, a), (j, b) in combinations(day, 2) if j - i <= 12]
     pairs = module._pairs(timelines.cells[0], timelines.observed[0])
     assert (pairs.count.sum(), pairs.changes.sum()) == (len(differ), sum(differ))
+
+
+@pytest.mark.parametrize(("rate", "factor", "is_said"), [(2.8, 1.42, False), (3.1, 1.57, True)])
+def test_a_large_factor_is_said_to_correct_only_the_total(rate, factor, is_said, caplog):
+    people.od(people.timelines(diary(*[AT_WORK] * 7)), trips_per_day=rate)
+    assert f"multiplied by {factor}," in caplog.text
+    assert ("the split by hour and by weekday can be far off" in caplog.text) == is_said

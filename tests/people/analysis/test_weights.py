@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,6 +8,8 @@ from hypothesis import strategies as st
 
 from citycast import people
 from citycast.people.analysis.panel import Panel
+from citycast.people.analysis.rounding import Rounding
+from citycast.people.analysis.sharing import scaling_note
 from citycast.people.analysis.weights import scaled
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.scoring.city_metrics import coverage
@@ -90,3 +94,14 @@ def test_a_lone_phone_does_not_lead_its_zone_into_an_epidemic():
 
     assert cases_in_c("B") == 0
     assert 0 < cases_in_c("A") < 0.05 * 2 * 60_000 / 101
+
+
+def test_the_shared_note_reads_the_same_with_no_thin_zone_as_with_one(everywhere):
+    panel = Panel.of(everywhere, everywhere.first_day, np.ones((8 * EACH, 1), bool), [])
+    panel = scaled(panel, Zoning(everywhere, ZONES), dict.fromkeys(AREAS, 1000))
+    assert panel.scaling.thin_zones == 0
+    note = scaling_note(Rounding(panel))
+    assert note.startswith("If any zone has too few phones")
+    assert "The share of the population that needs this is under 5%." in note
+    one_thin = replace(panel, scaling=replace(panel.scaling, thin_zones=1, pooled_share=0.01))
+    assert scaling_note(Rounding(one_thin)) == note

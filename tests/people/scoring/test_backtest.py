@@ -1,4 +1,6 @@
-from datetime import datetime, time
+import re
+from dataclasses import replace
+from datetime import date, datetime, time
 
 import polars as pl
 import pytest
@@ -7,7 +9,8 @@ from citycast import people, simulate
 from citycast.people.models.habit import Habit
 from citycast.people.scoring import backtest as module
 from citycast.people.scoring.backtest import backtest
-from citycast.report.people_backtest import UNTESTED, Findings, backtest_figure, verdict
+from citycast.people.scoring.table_scores import Miss, TableScore
+from citycast.report.people_backtest import UNTESTED, Findings, backtest_figure, backtest_section, verdict
 from citycast.space.zones import zones_from
 from tests.people.made_up import AT_WORK, WEEK
 from tests.people.made_up_zones import crowd, squares
@@ -106,3 +109,42 @@ def test_only_scores_that_nobody_can_sway_are_shared():
     assert list(Findings.to_share(small, 16).tables) == ["Presence"]
     assert list(Findings.to_share(large, 16).tables) == ["Flow", "Presence", "Hourly"]
     assert Findings.to_share(small, 200).tables == Findings.to_share(small, 200).accuracy == {}
+
+
+def of_flows(forecast, past_weeks, coverage=None, step=0.0):
+    score = TableScore(Miss(*forecast), Miss(*past_weeks), coverage, 100, 0.001)
+    return Findings(7, 7, {"Flow": score}, {}, None, False, False, (), step)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "step", "is_said"),
+    [
+        (0.23, 0.09, 0, True),
+        (0.09, 0.23, 0, False),
+        (0.02, 0.01, 0, False),
+        (0.55, 0.5, 0, False),
+        (0.25, 0.1, 0.05, True),
+        (0.4, 0.3, 0.1, False),
+    ],
+)
+def test_it_is_said_where_past_weeks_clearly_did_better(ours, theirs, step, is_said):
+    findings = of_flows((ours, 0), (theirs, 0), step=step)
+    for text in (verdict(findings, "zones", "day"), backtest_section(findings, "zones", "day")):
+        assert ("The average of past weeks did better than the forecast for the flows." in text) == is_said
+
+
+def test_rounding_does_not_make_a_score_look_perfect():
+    def row(*scores, **options):
+        return re.findall("<td.*?>(.*?)</td>", backtest_section(of_flows(*scores, **options), "zones", "day"))[1:]
+
+    assert row((0.2, 0), (0, 0.1), 1.0, step=0.1) == ["20%", "under 5%", "within 5%", "+10%", "over 90%"]
+    assert row((0.2, 0), (0, 0.1), 0.8, step=0.1)[-1] == "80%"
+    assert row((0.2, 0), (0, 0.1), 1.0) == ["20%", "0%", "+0%", "+10%", "100%"]
+
+
+def test_the_verdict_names_the_scored_dates():
+    result = scored(people.timelines(crowd(20, *[AT_WORK] * 21)), 3)
+    assert "6 held-out days (2024-05-21 to 2024-05-26), 3 days ahead" in words(result)
+    apart = replace(result, dates=tuple(date(2024, 5, day) for day in (21, 23, 24)))
+    assert "(2024-05-21, 2024-05-23 to 2024-05-24)" in words(apart)
+    assert "2024" not in backtest_section(Findings.to_share(result, 16), "zones", "day")

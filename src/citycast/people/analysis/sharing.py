@@ -78,15 +78,18 @@ def released(count: Count, table: pl.DataFrame, rounding: Rounding) -> Released:
 
 
 def scaling_note(rounding: Rounding) -> str:
-    """How far the scaling was stretched, in steps that no one person's change of home can cross two of."""
-    scaling, zones_step = rounding.panel.scaling, people_step(rounding.min_people)
+    """How far the scaling was stretched, in steps that no one person's change of home can cross two of.
+
+    The words must hold where no zone is thin, since one person can be the reason that one is.
+    """
+    scaling = rounding.panel.scaling
     assert scaling is not None
     pooled = under(scaling.pooled_share, share_step(rounding.step() / scaling.residents))
     step = max(EFFECTIVE_SHARE_STEP, rounding.share_step)
     effective = next_step_above(scaling.effective_share, step)
     return (
-        f"Fewer than {zones_step * (scaling.thin_zones // zones_step + 1):,} zones have too few phones to stand for "
-        f"all their residents. Others stand in for the rest, {pooled} of the population. Nobody stands for more than "
+        "If any zone has too few phones for its residents, other zones' phones help to stand for them. The share of "
+        f"the population that needs this is {pooled}. Nobody stands for more than "
         f"{doubled_to_cover(THIN_ZONE_WEIGHT, scaling.heaviest):.0f} times as many residents as the mean person, and "
         f"the effective sample is {effective - step:.0%} to {effective:.0%} of the people in the data."
     )

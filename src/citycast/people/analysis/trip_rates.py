@@ -11,6 +11,8 @@ from citycast.people.analysis.panel import Panel, TripRate
 MOST_TRIPS_PER_DAY = 20
 LOG_STEP = 0.05
 """The factor goes in such steps, so that one person's trips all but never move every shared figure with it."""
+LARGE_FACTOR = 1.5
+"""From here on a third of the trips are unseen, and one factor cannot put them at their own hours and days."""
 _WIDTH_OF_80 = 2 * 1.2816
 
 
@@ -29,6 +31,9 @@ def with_trip_rate(panel: Panel, trips_per_day: float | None) -> Panel:
         )
     else:
         raise InputError("The records show no trip to scale up; give smaller cells, or leave out trips_per_day.")
+    if rate.factor >= LARGE_FACTOR:
+        caution = "The factor corrects only the total: the split by hour and by weekday can be far off."
+        rate = replace(rate, note=f"{rate.note} {caution}")
     if rate.note:
         log.warning("%s", rate.note)
     return replace(panel, trip_rate=rate)

@@ -52,7 +52,10 @@ def rounded_outcomes(epidemic: Epidemic, exact: Outcomes, min_people: int) -> Ou
         pl.when(is_day).then(pl.col(end)).otherwise(pl.col(end).clip(upper_bound=population))
         for end in ("mean", "low", "high")
     )
-    summary = _rounded(summary, summary.select("^difference.*$").columns, np.where(is_day, 1, steps(of_baseline)))
+    step_of_difference = pl.Series(np.where(is_day, 1, steps(of_baseline)), dtype=pl.Float64)
+    summary = _rounded(summary, summary.select("^difference.*$").columns, step_of_difference.to_numpy())
+    # A standard error of zero would read as no uncertainty.
+    summary = summary.with_columns(pl.col("difference_error").clip(lower_bound=step_of_difference))
 
     by_zone = exact.by_zone.filter(pl.col("people") >= min_people).drop("people")
     for name in ("infectious", "cases"):
@@ -64,6 +67,6 @@ def rounded_outcomes(epidemic: Epidemic, exact: Outcomes, min_people: int) -> Ou
 
 
 def _rounded(table: pl.DataFrame, names: list[str], steps: Array) -> pl.DataFrame:
-    """The ends of intervals round outwards."""
-    step, offsets = pl.Series(steps, dtype=pl.Float64), {"low": 0, "high": 1 - 1e-9}
+    """The ends of intervals round outwards, and standard errors up."""
+    step, offsets = pl.Series(steps, dtype=pl.Float64), {"low": 0, "high": 1 - 1e-9, "error": 1 - 1e-9}
     return table.with_columns((table[n] / step + offsets.get(n.split("_")[-1], 0.5)).floor() * step for n in names)

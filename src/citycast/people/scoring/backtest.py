@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -32,13 +33,17 @@ class Backtest:
     scores: pl.DataFrame
     """Rows like `evaluate`'s. There are none where the history is too short."""
     tables: Mapping[str, TableScore]
-    days: int
-    """How many were scored."""
+    dates: tuple[date, ...]
+    """Those that were scored, in order."""
     ahead: int
     counted_share: float
     """Of everyone, those whom the tables count."""
     is_partly_modelled: bool
     """The model drew days for only some of those."""
+
+    @property
+    def days(self) -> int:
+        return len(self.dates)
 
     @property
     def is_of_sample(self) -> bool:
@@ -72,7 +77,8 @@ def backtest(
     rows = [*({**row, **size} for row in _table_rows(tables, label)), *rows]
     scores = pl.DataFrame([{**row, "horizon": horizon} for row in rows], SCHEMA)
     is_partly_modelled = len(modelled.people) < len(counted.people)
-    return Backtest(scores, tables, len(scored_days), ahead, len(counted.people) / people, is_partly_modelled)
+    dates = tuple(map(past.date_of, scored_days.tolist()))
+    return Backtest(scores, tables, dates, ahead, len(counted.people) / people, is_partly_modelled)
 
 
 def _origins(past: Timelines, days: int) -> tuple[list[int], int]:

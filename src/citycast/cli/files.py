@@ -68,6 +68,6 @@ def _built_in_models(part: str) -> list[str]:
         from citycast.flows import models as flows_models
 
         return list(flows_models.CATALOGUE.classes)
-    from citycast.places.encoder.model import NAMES
+    from citycast.places.encoder.names import NAMES
 
     return list(NAMES)

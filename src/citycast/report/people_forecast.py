@@ -52,7 +52,7 @@ def forecast_page(
     maps = side_by_side(
         section(
             "Flows",
-            note(f"Trips per {setting.period} between {setting.zones.label}. Shades are all the trips from a zone."),
+            note(f"Trips per {setting.period} between {setting.zones.label}."),
             flow_map(atlas, tables.od, "trips", unit="trips", absent=absent, labels=whole, outflows=tables.outflows),
         ),
         section(

@@ -92,7 +92,7 @@ def _stretch(residents: Array, own: Array, weights: Array) -> tuple[float, ...]:
 
 
 def _announce(scaling: Scaling, people: int, visitors: int) -> None:
-    if scaling.thin_zones:
+    if scaling.thin_zones or round(100 * scaling.pooled_share, 1):
         log.warning(
             "Zones with too few phones for their residents: %s. Neighbours' phones stand in for %.1f%% of the "
             "population, so figures for those zones are too low and their neighbours' too high; larger zones help.",

@@ -10,7 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from citycast import InputError, flows, people
+from citycast.people.analysis import counting
 from citycast.people.analysis.accumulator import Numbering
+from citycast.people.analysis.od import OdCount
+from citycast.people.analysis.presence import PresenceCount
+from citycast.people.analysis.subjects import panel_of
+from citycast.people.analysis.zoning import Zoning
 from citycast.people.scoring.city_metrics import coverage
 from tests.people.made_up import AT_HOME, AT_WORK, MONDAY, WEEK, diary
 from tests.people.made_up_zones import crowd, squares
@@ -205,3 +210,15 @@ def test_bad_options_are_named(options, message):
 def test_records_are_not_timelines():
     with pytest.raises(InputError, match=r"people\.timelines"):
         people.od(diary(AT_WORK))
+
+
+def test_counts_made_side_by_side_equal_those_made_in_turn(small_timelines, monkeypatch):
+    def tables(fewest_visits):
+        monkeypatch.setattr(counting, "FEWEST_VISITS_FOR_THREADS", fewest_visits)
+        panel, zoning = panel_of(small_timelines), Zoning(small_timelines, "h3:8")
+        counts = [OdCount(panel, zoning, "1h"), OdCount(panel, zoning, "day"), PresenceCount(panel, zoning)]
+        panel.count(counts)
+        return [count.table() for count in counts]
+
+    for threaded, plain in zip(tables(0), tables(10**9), strict=True):
+        assert len(plain) and threaded.equals(plain)

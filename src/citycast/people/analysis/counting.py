@@ -1,7 +1,7 @@
 """What every analysis counts, people's visits, and what it counts them in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
@@ -11,7 +11,9 @@ import numpy as np
 from citycast.arrays import Array
 from citycast.people.analysis.accumulator import Accumulator, Share
 from citycast.people.analysis.zoning import Zoning
+from citycast.threads import in_threads
 
+FEWEST_VISITS_FOR_THREADS = 10_000
 SLOTS_AT_A_TIME = 2_000_000
 
 Recipe: TypeAlias = Callable[..., "Mergeable"]
@@ -79,6 +81,22 @@ class Mergeable(Protocol):
     def merge(self, subtotal: Any) -> None: ...
 
     def end_future(self) -> None: ...
+
+
+def add_to_all(counts: Sequence[Mergeable], visits: Visits) -> None:
+    """Side by side. Counts share only their zonings, which number zones as they meet them, and so go first."""
+    for count in counts:
+        if count.zoning:
+            visits.zones(count.zoning)
+
+    def add(first: int, last: int) -> None:
+        for count in counts[first:last]:
+            count.add(visits)
+
+    if len(visits.cell) < FEWEST_VISITS_FOR_THREADS:
+        add(0, len(counts))
+    else:
+        in_threads(add, len(counts))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from citycast.arrays import Array
 from citycast.cluster import Deferred, Kept, Workers, loaded
 from citycast.messages import progress
 from citycast.people.analysis.attendance import slots_seen
-from citycast.people.analysis.counting import Mergeable, Recipe, visits_in
+from citycast.people.analysis.counting import Mergeable, Recipe, add_to_all, visits_in
 from citycast.people.analysis.zoning import Zoning
 from citycast.people.models.analog_days import AnalogDays
 from citycast.people.slots.timelines import Timelines
@@ -166,8 +166,7 @@ class Panel:
 
     def _add(self, counts: Sequence[Mergeable], cells: Array, counted: Array, weights: Array | None) -> None:
         for visits in visits_in(cells[:, self.skipped_days :], counted, weights):
-            for count in counts:
-                count.add(visits)
+            add_to_all(counts, visits)
 
     @cached_property
     def _is_at_hand(self) -> bool:

@@ -1,4 +1,4 @@
-"""`routine` against days of history, by hour of departure, and on thinned records.
+"""`routine` against days of history, and by hour of departure.
 
 Forecasts are of the last 30% of the days.
 
@@ -57,30 +57,12 @@ def departures_by_hour(timelines, first):
     return aligned(rows)
 
 
-def trips_when_thinned(timelines, first, density):
-    """Trips of the last week as shares of those in the full timelines, when slots are hidden at random."""
-    origin, rows = timelines.covered_days - 7, [["observed slots", "filled timelines", "sampled weeks", "best guess"]]
-    chances = np.random.default_rng(0).random(timelines.observed.shape)
-    for kept in (1, density / timelines.observed.mean()):
-        thin = replace(timelines, observed=timelines.observed & (chances < kept)).refilled()
-        trial = run_trial(thin, people.fit(thin.before(first)), [origin], 7, SAMPLES)
-        futures = ([trial.best.truth], [pair.guess for pair in trial.samples], [trial.best.guess])
-        counts = [np.mean([len(trips_in(cells, trial.best.whole)[0]) for cells in group]) for group in futures]
-        true = len(trips_in(timelines.cells[:, origin : origin + 7], trial.best.whole)[0])
-        rows.append([f"{thin.observed.mean():.0%}", *(f"{count / true:.2f}" for count in counts)])
-    return aligned(rows)
-
-
 def main():
-    parser = records_parser(__doc__)
-    parser.add_argument("--thin-to", type=float, help="the share of slots to leave observed")
-    arguments = parser.parse_args()
+    arguments = records_parser(__doc__).parse_args()
     timelines = read_timelines(arguments)
     first = int(timelines.covered_days * FITTED_SHARE)
     print(accuracy_by_history(timelines, first))
     print(f"\n{departures_by_hour(timelines, first)}")
-    if arguments.thin_to:
-        print(f"\n{trips_when_thinned(timelines, first, arguments.thin_to)}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ def slots_seen(timelines: Timelines) -> Array:
 
 def on_observed_days(seen: Array, timelines: Timelines) -> Array:
     """bool [person, day]: everyone on the days when they were seen, whoever is seen later."""
-    days = min(timelines.covered_days, timelines.cut_off[0] if timelines.cut_off else timelines.days)
+    days = min(timelines.covered_days, timelines.uncut_days)
     if not days:
         raise InputError(f"The data stops within its first day, {timelines.first_day}; give at least one whole day.")
     return np.asarray(seen[:, :days] > 0)

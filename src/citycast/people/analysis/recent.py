@@ -13,7 +13,7 @@ RECENT_WEEKS = 3
 def recent_panel(forecast: Panel) -> Panel | None:
     """The last weeks' days on the forecast's weekdays, as they were observed; None where there are no such days."""
     past, day = forecast.timelines, np.arange(forecast.counted.shape[1])
-    is_whole = forecast.counted.any(0) & (day < (past.cut_off[0] if past.cut_off else past.days))
+    is_whole = forecast.counted.any(0) & (day < past.uncut_days)
     first = int(max(day[is_whole].max(initial=0) + 1 - 7 * RECENT_WEEKS, 0))
     counted = (forecast.counted & is_whole & ((day - past.days) % 7 < forecast.days))[:, first:]
     if not counted.any():

@@ -124,7 +124,7 @@ def _usable_days(past: Timelines, calendar: _Calendar) -> Array:
     """Not those of an outage, nor a first or last day that the data covers in part, unless there are no others."""
     volume, day = past.observed.sum((0, 2)), np.arange(past.days)
     is_seen = (volume > 0) & (day > day[volume > 0].max(initial=0) - WINDOW_DAYS)
-    is_usable = is_seen & (day < (past.cut_off[0] if past.cut_off else past.days))
+    is_usable = is_seen & (day < past.uncut_days)
     for is_kind in (calendar.is_off[day], ~calendar.is_off[day]):
         if (is_usable & is_kind).any():
             least = np.where(day > 0, COVERED_SHARE, WHOLE_FIRST_DAY_SHARE) * np.median(volume[is_usable & is_kind])

@@ -84,7 +84,7 @@ def backtest(
 def _origins(past: Timelines, days: int) -> tuple[list[int], int]:
     """The first days of the forecasts, which end with the last whole day of data, and how many days each has."""
     first = past.days - held_out_days(past)
-    seen = np.asarray(past.observed[:, first : past.cut_off[0] if past.cut_off else None].any(2))
+    seen = np.asarray(past.observed[:, first : past.uncut_days].any(2))
     if not seen.any():
         return [], 0
     end = first + int(np.flatnonzero(seen.any(0))[-1]) + 1

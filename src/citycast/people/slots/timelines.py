@@ -121,6 +121,11 @@ class Timelines:
         """bool [person]: has a history to be forecast from on that day."""
         return np.asarray(self.observed[:, :day].any((1, 2)))
 
+    @property
+    def uncut_days(self) -> int:
+        """How many days come before the one in which the data stops, or all of them."""
+        return self.cut_off[0] if self.cut_off else self.days
+
     def before(self, day: int | date | str) -> Self:
         """The first `day` days, or those before a date such as `"2024-05-13"`, as they were known then.
 
